@@ -1,0 +1,32 @@
+package engine
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidyscale/tidyscale/internal/machine"
+)
+
+// Cluster is everything that tidyscale asks of Kubernetes. Each package that
+// it is handed to declares the few methods that it needs.
+type Cluster interface {
+	// Nodes returns the watch's snapshot, the same pointer until a Node
+	// changes. While the watch is unsynced or broken it returns an error
+	// together with the last snapshot, which is never nil.
+	Nodes() (*machine.Nodes, error)
+	// CurrentNodes is Nodes, after a request has shown that the API server can
+	// be reached. Removals and repairs rest on it.
+	CurrentNodes(ctx context.Context) (*machine.Nodes, error)
+	// Uncordon lifts the autoscaler's taint and cordon from that very Node.
+	// A Node that is gone or replaced is success.
+	Uncordon(ctx context.Context, node *machine.Node) error
+	// DeleteNode deletes that very Node. Gone or replaced is success.
+	DeleteNode(ctx context.Context, node *machine.Node) error
+	// Services reads all Services of type LoadBalancer from the API server.
+	Services(ctx context.Context) ([]*corev1.Service, error)
+	// Service reads one from the API server. It is nil if there is none.
+	Service(ctx context.Context, namespace, name string) (*corev1.Service, error)
+	// Annotate sets one annotation on that very Service.
+	Annotate(ctx context.Context, service *corev1.Service, key, value string) error
+}

@@ -1,0 +1,72 @@
+// Package fault sorts cloud errors into the five classes that drive every
+// retry decision. An error is classified once, where it leaves an SDK.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Class says what a caller may do about an error.
+type Class int
+
+const (
+	// OutcomeUnknown means that a write may have happened: read before trying
+	// again. It is the zero value, because it is the only safe guess.
+	OutcomeUnknown Class = iota
+	// NotFound means that the cloud said the thing does not exist.
+	NotFound
+	// OutOfResources means a quota or a shortage: another group may have room.
+	OutOfResources
+	// TryLater means that nothing was changed and the same request may work soon.
+	TryLater
+	// Permanent means that nothing was changed and a person has to act.
+	Permanent
+)
+
+func (c Class) String() string {
+	return [...]string{"outcome unknown", "not found", "out of resources", "try later", "permanent"}[c]
+}
+
+type classified struct {
+	class Class
+	code  string
+	err   error
+}
+
+func (e *classified) Error() string { return e.err.Error() }
+func (e *classified) Unwrap() error { return e.err }
+
+// Wrap gives err a class and the cloud's own short code, which may be empty.
+// The text of err reaches logs, Events and the journal, so it must hold no
+// secret and no request or reply body.
+func Wrap(class Class, code string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &classified{class: class, code: code, err: err}
+}
+
+// Errorf is [fmt.Errorf] with a class.
+func Errorf(class Class, format string, args ...any) error {
+	return &classified{class: class, err: fmt.Errorf(format, args...)}
+}
+
+// ClassOf returns the outermost class in the chain of err.
+func ClassOf(err error) Class {
+	if e, ok := errors.AsType[*classified](err); ok {
+		return e.class
+	}
+	return OutcomeUnknown
+}
+
+// Is reports whether err is an error of the given class.
+func Is(err error, class Class) bool { return err != nil && ClassOf(err) == class }
+
+// Code returns the cloud's own code for err, or "".
+func Code(err error) string {
+	if e, ok := errors.AsType[*classified](err); ok {
+		return e.code
+	}
+	return ""
+}

@@ -1,0 +1,75 @@
+package nodegroups
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Template is a cloud's description of a group's next machine.
+type Template struct {
+	// Capacity is what a kubelet on it would report, not the advertised size.
+	// Pods default to 110.
+	Capacity corev1.ResourceList
+	// Reserved is what the cloud's own node set-up keeps from pods.
+	Reserved corev1.ResourceList
+	// Labels need not include the host name, or the OS and architecture if
+	// those are linux and amd64.
+	Labels map[string]string
+	Taints []corev1.Taint
+	// HourlyPrice is zero if the cloud has no prices.
+	HourlyPrice float64
+}
+
+// Shape corrects and extends a Template. Each entry replaces the Template's
+// entry of the same name.
+type Shape struct {
+	Capacity    corev1.ResourceList
+	Reserved    corev1.ResourceList
+	Labels      map[string]string
+	Taints      []corev1.Taint
+	HourlyPrice float64
+}
+
+const defaultPods = 110
+
+// node builds the Node from which the autoscaler judges what would fit.
+func (t Template) node(name string, shape Shape) *corev1.Node {
+	capacity := merged(corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(defaultPods, resource.DecimalSI)}, t.Capacity, shape.Capacity)
+	allocatable := capacity.DeepCopy()
+	for kind, reserved := range merged(t.Reserved, shape.Reserved) {
+		left, ok := allocatable[kind]
+		if !ok {
+			continue
+		}
+		if left.Sub(reserved); left.Sign() < 0 {
+			left.Set(0)
+		}
+		allocatable[kind] = left
+	}
+	taints := slices.DeleteFunc(slices.Clone(t.Taints), func(own corev1.Taint) bool {
+		return slices.ContainsFunc(shape.Taints, func(given corev1.Taint) bool { return given.MatchTaint(&own) })
+	})
+	usual := map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64"}
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: merged(usual, t.Labels, shape.Labels)},
+		Spec:       corev1.NodeSpec{Taints: append(taints, shape.Taints...)},
+		Status: corev1.NodeStatus{
+			Capacity:    capacity,
+			Allocatable: allocatable,
+			Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+		},
+	}
+}
+
+// merged returns the union of layers, in which later ones win.
+func merged[M ~map[K]V, K comparable, V any](layers ...M) M {
+	all := M{}
+	for _, layer := range layers {
+		maps.Copy(all, layer)
+	}
+	return all
+}
