@@ -39,6 +39,7 @@ const (
 
 // Survey is what a hook is asked to look at.
 type Survey struct {
+	Cloud      string
 	Step       Step
 	Departures []Departure
 	// Live holds the cluster's Nodes, less those of machines that are gone or
