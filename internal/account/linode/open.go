@@ -1,0 +1,12 @@
+package linode
+
+import (
+	"errors"
+
+	"github.com/tidyscale/tidyscale/internal/account"
+)
+
+// Open implements [account.Settings].
+func (s *Settings) Open(account.Env) (*account.Account, error) {
+	return nil, errors.New("the Linode driver is not written yet")
+}
