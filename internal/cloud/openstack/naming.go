@@ -1,0 +1,23 @@
+package openstack
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/tidyscale/tidyscale/internal/machine"
+)
+
+// Naming is how Nova's servers show up in Kubernetes.
+var Naming = machine.Naming{Parse: parseProviderID, BySystemUUID: true}
+
+// providerID matches openstack:///UUID, openstack://REGION/UUID and the /UUID
+// of the first releases.
+var providerID = regexp.MustCompile(`^(?:openstack://[^/]*)?/([[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12})$`)
+
+func parseProviderID(id string) (string, bool) {
+	match := providerID.FindStringSubmatch(id)
+	if match == nil {
+		return "", false
+	}
+	return strings.ToLower(match[1]), true
+}
