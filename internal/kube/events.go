@@ -1,0 +1,42 @@
+package kube
+
+import (
+	"context"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/scheme"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+
+	"github.com/tidyscale/tidyscale/internal/event"
+)
+
+// Events returns a sink that writes Kubernetes Events in the background until
+// ctx ends. It drops what the API server can't take; the log has everything.
+func (c *Client) Events(ctx context.Context) event.Sink {
+	// Most Events share one object, the Lease, and the default allowance for an
+	// object is one Event in five minutes.
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{QPS: 1, BurstSize: 100}))
+	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: c.core.Events(metav1.NamespaceAll)})
+	recorder := broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: c.instance})
+	return func(e event.Event) {
+		if ctx.Err() != nil {
+			return
+		}
+		kind := corev1.EventTypeNormal
+		if e.Warning {
+			kind = corev1.EventTypeWarning
+		}
+		recorder.Event(c.reference(e.Object), kind, string(e.Reason), e.Message)
+	}
+}
+
+func (c *Client) reference(o event.Object) *corev1.ObjectReference {
+	if o.Name == "" {
+		return &corev1.ObjectReference{APIVersion: coordinationv1.SchemeGroupVersion.String(), Kind: "Lease", Namespace: c.namespace, Name: c.instance}
+	}
+	return &corev1.ObjectReference{APIVersion: "v1", Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: types.UID(o.UID)}
+}

@@ -1,0 +1,108 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Features are the parts of tidyscale that need rights of their own.
+type Features struct {
+	// Scaling uncordons a Node whose machine can't be deleted.
+	Scaling bool
+	// ConfigMapJournal is set unless the journal is in a directory.
+	ConfigMapJournal bool
+	// ReadServices is for whatever looks at load balancers through their Services.
+	ReadServices bool
+	// AnnotateServices is for a guard that enforces.
+	AnnotateServices bool
+	// DeleteNodes is for the node hook, when it enforces.
+	DeleteNodes bool
+}
+
+// Rules returns the least rights that an instance needs: those for a
+// ClusterRole, and those for a Role in its own namespace.
+func Rules(instance string, f Features) (cluster, namespaced []rbacv1.PolicyRule) {
+	core := func(resource string, verbs ...[]string) []rbacv1.PolicyRule {
+		all := slices.Concat(verbs...)
+		return when(len(all) > 0, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{resource}, Verbs: all})
+	}
+	cluster = slices.Concat(
+		core("nodes", []string{"list", "watch"}, when(f.Scaling, "get", "patch"), when(f.DeleteNodes, "delete")),
+		core("services", when(f.ReadServices || f.AnnotateServices, "get", "list"), when(f.AnnotateServices, "patch")),
+		// An Event lives in its object's namespace, and a Node's in "default".
+		core("events", []string{"create", "patch"}),
+	)
+	// RBAC can limit neither a creation by name nor anything by prefix.
+	leases := []string{coordinationv1.GroupName}
+	namespaced = append([]rbacv1.PolicyRule{
+		{APIGroups: leases, Resources: []string{"leases"}, Verbs: []string{"create"}},
+		{APIGroups: leases, Resources: []string{"leases"}, Verbs: []string{"get", "update"}, ResourceNames: []string{instance}},
+	}, core("configmaps", when(f.ConfigMapJournal, "get", "create", "update"))...)
+	return cluster, namespaced
+}
+
+func when[T any](condition bool, items ...T) []T {
+	if !condition {
+		return nil
+	}
+	return items
+}
+
+// Right is one verb on one resource. Without a namespace it is cluster-wide.
+type Right struct {
+	Verb, Group, Resource, Namespace, Name string
+}
+
+func (r Right) String() string {
+	text := r.Verb + " " + r.Resource
+	if r.Name != "" {
+		text += "/" + r.Name
+	}
+	if r.Namespace != "" {
+		text += " in namespace " + r.Namespace
+	}
+	return text
+}
+
+// MissingRights asks the API server which of the [Rules] this client lacks.
+func (c *Client) MissingRights(ctx context.Context, f Features) ([]Right, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	cluster, namespaced := Rules(c.instance, f)
+	var missing []Right
+	for _, right := range append(rightsOf(cluster, ""), rightsOf(namespaced, c.namespace)...) {
+		review, err := c.authorization.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Verb: right.Verb, Group: right.Group, Resource: right.Resource, Namespace: right.Namespace, Name: right.Name,
+			}},
+		}, metav1.CreateOptions{})
+		if err != nil {
+			return nil, fmt.Errorf("asking whether tidyscale may %s: %w", right, err)
+		}
+		if !review.Status.Allowed {
+			missing = append(missing, right)
+		}
+	}
+	return missing, nil
+}
+
+// rightsOf spreads out rules that name one resource and at most one object.
+func rightsOf(rules []rbacv1.PolicyRule, namespace string) []Right {
+	var rights []Right
+	for _, rule := range rules {
+		right := Right{Group: rule.APIGroups[0], Resource: rule.Resources[0], Namespace: namespace}
+		if len(rule.ResourceNames) > 0 {
+			right.Name = rule.ResourceNames[0]
+		}
+		for _, right.Verb = range rule.Verbs {
+			rights = append(rights, right)
+		}
+	}
+	return rights
+}

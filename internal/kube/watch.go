@@ -1,0 +1,141 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/tidyscale/tidyscale/internal/machine"
+)
+
+const (
+	// pageSize bounds the peak of memory: a whole Node takes some fifty times
+	// the room of what is kept of it.
+	pageSize = 100
+	// watchSpan is how long the API server is asked to keep one watch open.
+	watchSpan = 5 * time.Minute
+
+	firstPause   = 250 * time.Millisecond
+	longestPause = 15 * time.Second
+)
+
+var errCutShort = errors.New("the API server closed the watch at once")
+
+// Watch keeps the Nodes current until ctx ends. It stands in for an informer,
+// which may hold every whole Node at once and doesn't say when it is broken.
+func (c *Cluster) Watch(ctx context.Context) {
+	defer c.nodes.fail(errors.New("the Node watch has stopped"))
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		began := time.Now()
+		err := c.listAndFollow(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		c.nodes.fail(fmt.Errorf("watching Nodes: %w", err))
+		if !apierrors.IsResourceExpired(err) {
+			c.client.log.Warn("The Node watch is broken; nothing that depends on it is removed meanwhile", "error", err)
+		}
+		if time.Since(began) > time.Minute {
+			pause = firstPause
+		}
+		select {
+		case <-time.After(wait.Jitter(pause, 0.2)):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Synced waits for the first outcome of [Cluster.Watch], and returns the
+// watch's error, if it has one.
+func (c *Cluster) Synced(ctx context.Context) error {
+	select {
+	case <-c.nodes.tried:
+	case <-ctx.Done():
+	}
+	_, err := c.Nodes()
+	return err
+}
+
+// listAndFollow returns only with an error. After one it starts from a new
+// list, because a resumed watch gives no sign of having caught up.
+func (c *Cluster) listAndFollow(ctx context.Context) error {
+	var all []*machine.Node
+	version, err := eachPage(ctx, c.client.core.Nodes().List, func(page *corev1.NodeList) {
+		for i := range page.Items {
+			all = append(all, c.nodes.share(slim(&page.Items[i], c.annotations)))
+		}
+	})
+	if err != nil {
+		return err
+	}
+	// The list counts only once the watch is open, or a role that may list and
+	// not watch would look healthy between its failures.
+	opened := func() { c.nodes.replace(all) }
+	for err == nil {
+		version, err = c.follow(ctx, version, opened)
+		opened, all = func() {}, nil
+	}
+	return err
+}
+
+// follow applies one watch's changes and returns the version that it reached.
+func (c *Cluster) follow(ctx context.Context, version string, opened func()) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, watchSpan+requestTimeout)
+	defer cancel()
+	began := time.Now()
+	stream, err := c.client.core.Nodes().Watch(ctx, metav1.ListOptions{
+		ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchSpan.Seconds())),
+	})
+	if err != nil {
+		return "", err
+	}
+	defer stream.Stop()
+	opened()
+	for {
+		var change watch.Event
+		var open bool
+		select {
+		case change, open = <-stream.ResultChan():
+		case <-ctx.Done():
+			return "", ctx.Err()
+		}
+		node, isNode := change.Object.(*corev1.Node)
+		switch {
+		case !open && time.Since(began) < time.Second:
+			return "", errCutShort
+		case !open:
+			return version, nil
+		case !isNode:
+			return "", apierrors.FromObject(change.Object)
+		case change.Type == watch.Deleted:
+			c.nodes.remove(node.Name)
+		case change.Type != watch.Bookmark:
+			c.nodes.put(slim(node, c.annotations))
+		}
+		version = node.ResourceVersion
+	}
+}
+
+// eachPage visits a whole list, a page at a time, and returns its version.
+func eachPage[Page metav1.ListInterface](ctx context.Context, list func(context.Context, metav1.ListOptions) (Page, error), visit func(Page)) (string, error) {
+	for options := (metav1.ListOptions{Limit: pageSize}); ; {
+		pageCtx, cancel := context.WithTimeout(ctx, requestTimeout)
+		page, err := list(pageCtx, options)
+		cancel()
+		if err != nil {
+			return "", err
+		}
+		visit(page)
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			return page.GetResourceVersion(), nil
+		}
+	}
+}
