@@ -1,0 +1,82 @@
+package cleanup
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tidyscale/tidyscale/internal/machine"
+)
+
+// Backends returns the hook that takes a machine out of load balancers. That
+// happens before the machine goes, because some clouds can't do it afterwards.
+func Backends(cloud Cloud) Hook { return backendsHook{cloud} }
+
+// BackendLeftover is a backend as the Backends hook removes it.
+func BackendLeftover(backend Backend) Leftover {
+	return Leftover{Key: backend.Key(), What: backend.String(), Backend: &backend}
+}
+
+type backendsHook struct{ cloud Cloud }
+
+func (backendsHook) Name() string { return BackendsHook }
+
+func (h backendsHook) Remove(ctx context.Context, l Leftover) error {
+	return h.cloud.Balancers.RemoveBackend(ctx, *l.Backend)
+}
+
+func (h backendsHook) Restore(ctx context.Context, l Leftover) error {
+	return h.cloud.Balancers.AddBackend(ctx, *l.Backend)
+}
+
+func (h backendsHook) Find(ctx context.Context, survey Survey) ([]Leftover, error) {
+	var machines []machine.Machine
+	for _, d := range survey.Departures {
+		machines = append(machines, d.Machine)
+	}
+	backends, err := h.cloud.Balancers.Backends(ctx, machines)
+	if err != nil {
+		return nil, err
+	}
+	found, addresses := pointingAt(survey, backends)
+	if len(addresses) == 0 {
+		return found, nil
+	}
+	holders, err := h.cloud.Machines.Holders(ctx, addresses)
+	if err != nil {
+		return nil, err
+	}
+	// A backend that names an address serves whoever has that address now.
+	return slices.DeleteFunc(found, func(l Leftover) bool {
+		holder := holders[l.Backend.Address]
+		reused := l.Backend.MachineID == "" && holder != "" && holder != l.MachineID
+		return reused || slices.ContainsFunc(survey.Live.All(), l.wantedBy)
+	}), nil
+}
+
+// pointingAt returns the backends that name a departing machine or one of its
+// addresses, and those addresses.
+func pointingAt(survey Survey, backends []Backend) (found []Leftover, addresses []machine.Address) {
+	byMachine, byAddress := survey.byMachine(), survey.byAddress()
+	add := func(backend Backend, d *Departure) {
+		l := BackendLeftover(backend)
+		l.MachineID = d.Machine.ID
+		found = append(found, l)
+	}
+	for _, backend := range backends {
+		if backend.MachineID != "" {
+			if d := byMachine[backend.MachineID]; d != nil {
+				add(backend, d)
+			}
+			continue
+		}
+		for _, d := range byAddress[backend.Address] {
+			add(backend, d)
+			if !slices.Contains(addresses, backend.Address) {
+				addresses = append(addresses, backend.Address)
+			}
+		}
+	}
+	return found, addresses
+}
+
+func (b Backend) wantedBy(n *machine.Node) bool { return b.MachineID == "" && n.Has(b.Address.IP) }

@@ -1,0 +1,208 @@
+package cleanup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tidyscale/tidyscale/internal/budget"
+	"github.com/tidyscale/tidyscale/internal/event"
+	"github.com/tidyscale/tidyscale/internal/journal"
+	"github.com/tidyscale/tidyscale/internal/machine"
+	"github.com/tidyscale/tidyscale/internal/retry"
+)
+
+// Cluster is what cleaning needs of Kubernetes.
+type Cluster interface {
+	// Nodes returns the watch's snapshot, and an error if that may be stale.
+	Nodes() (*machine.Nodes, error)
+	// CurrentNodes also makes sure that the API server can be reached.
+	CurrentNodes(ctx context.Context) (*machine.Nodes, error)
+	DeleteNode(ctx context.Context, node *machine.Node) error
+}
+
+// Config is what a Cleaner is made of.
+type Config struct {
+	Cloud Cloud
+	// Cluster is nil without Kubernetes.
+	Cluster Cluster
+	Policy  Policy
+	// Hooks are the operator's own.
+	Hooks   []Hook
+	Remover *Remover
+	Events  event.Sink
+}
+
+// Cleaner takes one cloud's departures through the hooks. Each hook has its
+// own worker, so a slow one holds up no other.
+type Cleaner struct {
+	cloud   Cloud
+	cluster Cluster
+	policy  Policy
+	hooks   []Hook
+	remover *Remover
+	events  event.Sink
+
+	mu      sync.Mutex
+	book    *journal.Book[record]
+	trouble error
+	// started is when Run was last called.
+	started time.Time
+	changed chan struct{}
+	// indexed is the record that index was made from.
+	indexed *record
+	index   map[string]*entry
+	// claimed is when a node group last vouched for each Leaving machine.
+	claimed map[string]time.Time
+	// progress is when each hook last removed something.
+	progress map[string]time.Time
+	// residents holds the footprint of each live Node, by UID.
+	residents map[string]resident
+}
+
+const (
+	// gather lets calls that arrive together share their reads.
+	gather = 500 * time.Millisecond
+	// A failed step is tried again after firstRetry, and ever more slowly.
+	firstRetry, slowestRetry = 2 * time.Second, 5 * time.Minute
+	// callTimeout bounds one call to a hook or a cloud.
+	callTimeout = 3 * time.Minute
+)
+
+var errNoJournal = errors.New("the cleanup journal is not open")
+
+// New returns a Cleaner that does nothing until it is run.
+func New(config Config) *Cleaner {
+	var hooks []Hook
+	if config.Cloud.Balancers != nil {
+		hooks = append(hooks, Backends(config.Cloud))
+	}
+	if config.Cloud.Router != nil {
+		hooks = append(hooks, Routes(config.Cloud))
+	}
+	if config.Cluster != nil {
+		hooks = append(hooks, nodeHook{config.Cluster})
+	}
+	hooks = slices.DeleteFunc(slices.Concat(hooks, config.Cloud.Hooks, config.Hooks), func(h Hook) bool {
+		return config.Policy.mode(h.Name()) == Off
+	})
+	return &Cleaner{
+		cloud: config.Cloud, cluster: config.Cluster, policy: config.Policy.withDefaults(), hooks: hooks,
+		remover: config.Remover, events: config.Events,
+		changed: make(chan struct{}), claimed: map[string]time.Time{}, progress: map[string]time.Time{},
+		started: time.Now(),
+	}
+}
+
+// Run works through the journal until ctx ends.
+func (c *Cleaner) Run(ctx context.Context, store journal.Store) {
+	c.mu.Lock()
+	c.started, c.claimed = time.Now(), map[string]time.Time{}
+	c.mu.Unlock()
+	journal.Hold(ctx, store, journal.Name("cleanup", c.cloud.Name), func(book *journal.Book[record]) {
+		c.setBook(book, nil)
+		defer c.setBook(nil, nil)
+		ctx, stop := context.WithCancel(budget.With(ctx, budget.Urgent))
+		var workers sync.WaitGroup
+		for _, hook := range c.hooks {
+			workers.Go(func() { c.work(ctx, hook) })
+		}
+		workers.Go(func() { c.lookUp(ctx) })
+		if c.cluster != nil && len(c.hooks) > 0 {
+			workers.Go(func() { c.watch(ctx) })
+		}
+		for book.Err() == nil && retry.Wait(ctx, tidyEvery, nil) {
+			c.tidy(ctx)
+		}
+		stop()
+		workers.Wait()
+	}, func(err error) {
+		c.setBook(nil, err)
+		c.warn(event.CleanupFailed, "", "Cleanup is paused: %v", err)
+	})
+}
+
+func (c *Cleaner) setBook(book *journal.Book[record], trouble error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.book, c.trouble = book, trouble
+	c.announce()
+}
+
+func (c *Cleaner) startedAt() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.started
+}
+
+func (c *Cleaner) journalTrouble() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.trouble
+}
+
+// Changed returns a channel that is closed when any departure next changes.
+func (c *Cleaner) Changed() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.changed
+}
+
+func (c *Cleaner) announce() {
+	close(c.changed)
+	c.changed = make(chan struct{})
+}
+
+// read returns the journal and its index, which are empty while it is not open.
+func (c *Cleaner) read() (*record, map[string]*entry) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.book == nil {
+		return &record{}, nil
+	}
+	if r := c.book.Get(); r != c.indexed {
+		c.indexed, c.index = r, r.byMachine()
+	}
+	return c.indexed, c.index
+}
+
+func (c *Cleaner) update(ctx context.Context, edit func(*record)) error {
+	c.mu.Lock()
+	book := c.book
+	c.mu.Unlock()
+	if book == nil {
+		return errNoJournal
+	}
+	before := book.Get()
+	err := book.Update(ctx, func(r *record) error {
+		edit(r)
+		return nil
+	})
+	if err != nil && ctx.Err() == nil {
+		c.warn(event.CleanupFailed, "", "Cleanup is waiting for its journal: %v", err)
+	}
+	if book.Get() != before {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.announce()
+	}
+	return err
+}
+
+// repeat calls pass until ctx ends: after the wait that it asks for, or soon
+// after the journal changes.
+func (c *Cleaner) repeat(ctx context.Context, pass func() (wait time.Duration)) {
+	for {
+		changed := c.Changed()
+		if !retry.Wait(ctx, pass(), changed) || !retry.Wait(ctx, gather/5, nil) {
+			return
+		}
+	}
+}
+
+func (c *Cleaner) warn(reason event.Reason, hook, format string, args ...any) {
+	c.events(event.Event{Reason: reason, Warning: true, Cloud: c.cloud.Name, Hook: hook, Message: fmt.Sprintf(format, args...)})
+}

@@ -1,0 +1,9 @@
+// Package cleanup removes what points at a departed machine, and nothing else.
+//
+// A [Cleaner] journals each departure's footprint and takes it through every
+// [Hook]: before the machine goes, as soon as it is gone, and once more later.
+// The rules for routes and load-balancer backends are here and hold for every
+// cloud; a subpackage adapts one cloud's API as a [Cloud].
+//
+// To follow one departure, read track.go, footprint.go, worker.go and routes.go.
+package cleanup

@@ -1,0 +1,99 @@
+package cleanup
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+
+	"github.com/tidyscale/tidyscale/internal/machine"
+)
+
+// Routes returns the hook that removes a departed machine's pod routes. They
+// go only after the machine, or the cloud controller manager puts them back.
+func Routes(cloud Cloud) Hook { return routesHook{cloud} }
+
+// RouteLeftover is a route as the Routes hook removes it.
+func RouteLeftover(route Route) Leftover {
+	return Leftover{Key: route.Table + "/" + route.String(), What: route.String(), Route: &route}
+}
+
+type routesHook struct{ cloud Cloud }
+
+func (routesHook) Name() string { return RoutesHook }
+
+func (h routesHook) Remove(ctx context.Context, l Leftover) error {
+	return h.cloud.Router.RemoveRoute(ctx, *l.Route)
+}
+
+func (h routesHook) Find(ctx context.Context, survey Survey) ([]Leftover, error) {
+	tables, err := h.cloud.Router.Tables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found := podRoutes(survey, tables)
+	if survey.Step == Before || len(found) == 0 {
+		return found, nil
+	}
+	var gateways []machine.Address
+	for _, l := range found {
+		gateways = append(gateways, l.Route.Gateway)
+	}
+	holders, err := h.cloud.Machines.Holders(ctx, gateways)
+	if err != nil {
+		return nil, err
+	}
+	departures := survey.byMachine()
+	return slices.DeleteFunc(found, func(l Leftover) bool {
+		return !routeIsDead(l, departures[l.MachineID], holders[l.Route.Gateway], survey.Live)
+	}), nil
+}
+
+// podRoutes returns the routes that lead through a departing machine to pods.
+func podRoutes(survey Survey, tables []RouteTable) []Leftover {
+	var found []Leftover
+	owners := survey.byAddress()
+	for _, table := range tables {
+		for _, route := range table.Routes {
+			for _, d := range owners[route.Gateway] {
+				if Within(route.Destination, d.podCIDRs()) || Within(route.Destination, survey.PodCIDRs) {
+					l := RouteLeftover(route)
+					l.MachineID, l.Later = d.Machine.ID, survey.Step == Before
+					found = append(found, l)
+				}
+			}
+		}
+	}
+	return found
+}
+
+// routeIsDead judges a pod route through the address of a machine that is gone.
+func routeIsDead(l Leftover, d *Departure, holder string, live *machine.Nodes) bool {
+	if slices.ContainsFunc(live.All(), l.wantedBy) {
+		return false
+	}
+	if holder == "" || holder == d.Machine.ID {
+		return true
+	}
+	// The address has a new owner, who may have the same pod range too and
+	// report another address. So the route must be known as the old machine's,
+	// and the Nodes must show that nobody has its range now.
+	seen := slices.ContainsFunc(d.Seen, func(s Leftover) bool { return s.Key == l.Key })
+	inherited := slices.ContainsFunc(live.All(), func(n *machine.Node) bool {
+		return slices.ContainsFunc(n.PodCIDRs, l.Route.Destination.Overlaps)
+	})
+	return live != nil && !inherited && (seen || Within(l.Route.Destination, d.podCIDRs()))
+}
+
+// wantedBy reports whether a Node may be using the route. A Node whose pod
+// ranges are managed outside Kubernetes may be using any route through it.
+func (r Route) wantedBy(n *machine.Node) bool {
+	return n.Has(r.Gateway.IP) && (len(n.PodCIDRs) == 0 || slices.ContainsFunc(n.PodCIDRs, r.Destination.Overlaps))
+}
+
+// Within reports whether inner lies wholly inside one of ranges. A default
+// route lies within nothing.
+func Within(inner netip.Prefix, ranges []netip.Prefix) bool {
+	return inner.Bits() > 0 && slices.ContainsFunc(ranges, func(outer netip.Prefix) bool {
+		return outer.Bits() <= inner.Bits() && outer.Contains(inner.Addr())
+	})
+}

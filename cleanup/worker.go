@@ -1,0 +1,229 @@
+package cleanup
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tidyscale/tidyscale/internal/event"
+	"github.com/tidyscale/tidyscale/internal/machine"
+)
+
+// freshFor is how long a read may be acted on. Longer work reads again.
+const freshFor = time.Minute
+
+// errUnfinished marks a departure whose turn had not come when a pass ended.
+var errUnfinished = errors.New("unfinished")
+
+// work takes one hook through its steps, many departures at a time.
+func (c *Cleaner) work(ctx context.Context, hook Hook) {
+	c.repeat(ctx, func() time.Duration {
+		step, batch, wait := c.due(hook.Name())
+		if len(batch) == 0 {
+			return wait
+		}
+		run := c.clear
+		if step == undo {
+			run = c.restore
+		}
+		failures := run(ctx, hook, step, batch)
+		if c.settle(ctx, hook.Name(), step, batch, failures) != nil {
+			return 5 * firstRetry
+		}
+		return 0
+	})
+}
+
+// due returns the most pressing step and the departures that are ready for it,
+// or else how long to wait.
+func (c *Cleaner) due(hook string) (Step, []Departure, time.Duration) {
+	r, _ := c.read()
+	now := time.Now()
+	wait := slowestRetry
+	batches := map[Step][]Departure{}
+	var early []Departure
+	for _, e := range r.Entries {
+		step, at := e.next(hook, c.policy.RecheckAfter)
+		if step == "" || step == Before && c.claimedAt(e.Machine.ID).IsZero() {
+			continue
+		}
+		d := e.Departure
+		d.Seen = e.task(hook).Seen
+		if !at.After(now) {
+			batches[step] = append(batches[step], d)
+			continue
+		}
+		wait = min(wait, at.Sub(now))
+		if step == Recheck && at.Sub(now) < c.policy.RecheckAfter/2 {
+			early = append(early, d)
+		}
+	}
+	// A recheck that is nearly due shares the reads of one that is.
+	if len(batches[Recheck]) > 0 {
+		batches[Recheck] = append(batches[Recheck], early...)
+	}
+	for _, step := range []Step{undo, Before, After, Recheck} {
+		if len(batches[step]) > 0 {
+			return step, batches[step], 0
+		}
+	}
+	return "", nil, wait
+}
+
+// clear finds and removes a batch's leftovers. It returns what went wrong, by machine.
+func (c *Cleaner) clear(ctx context.Context, hook Hook, step Step, batch []Departure) map[string]error {
+	failures := map[string]error{}
+	found, err := c.find(ctx, hook, step, batch)
+	if err != nil {
+		for _, d := range batch {
+			failures[d.Machine.ID] = err
+		}
+		return failures
+	}
+	stale := time.Now().Add(freshFor)
+	claims := claimCheck{cleaner: c, batch: batch}
+	for _, l := range found {
+		switch {
+		case l.Later:
+		case time.Now().After(stale) || !c.stillAt(l.MachineID, hook.Name(), step):
+			if failures[l.MachineID] == nil {
+				failures[l.MachineID] = errUnfinished
+			}
+		default:
+			if err := c.remove(ctx, hook, l, &claims); err != nil {
+				failures[l.MachineID] = err
+			}
+		}
+	}
+	return failures
+}
+
+func (c *Cleaner) find(ctx context.Context, hook Hook, step Step, batch []Departure) ([]Leftover, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	survey := Survey{Cloud: c.cloud.Name, Step: step, Departures: batch, PodCIDRs: c.policy.PodCIDRs}
+	if c.cluster != nil {
+		nodes, err := c.cluster.CurrentNodes(ctx)
+		if err != nil {
+			return nil, err
+		}
+		r, _ := c.read()
+		survey.Live = liveNodes(nodes, r, batch)
+	}
+	found, err := hook.Find(ctx, survey)
+	if err != nil || step != Before || len(found) == 0 {
+		return found, err
+	}
+	return found, c.update(ctx, func(r *record) { r.note(hook.Name(), found) })
+}
+
+// note adds to what a hook has seen. An earlier pass may have removed some of
+// it already, and that must still be restored if the machine stays.
+func (r *record) note(hook string, found []Leftover) {
+	index := r.byMachine()
+	for _, l := range found {
+		e := index[l.MachineID]
+		if e == nil {
+			continue
+		}
+		t := e.task(hook)
+		t.Seen = append(slices.DeleteFunc(slices.Clone(t.Seen), func(seen Leftover) bool { return seen.Key == l.Key }), l)
+		e.setTask(t)
+	}
+}
+
+func (c *Cleaner) remove(ctx context.Context, hook Hook, l Leftover, claims *claimCheck) error {
+	if wanted, err := claims.wanted(l); err != nil || wanted {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	outcome, err := c.remover.Remove(ctx, c.policy.mode(hook.Name()), hook, l)
+	if outcome == Removed {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.progress[hook.Name()] = time.Now()
+	}
+	return err
+}
+
+// claimCheck asks the Node watch, just before each removal, whether a Node has
+// joined since the read and wants the leftover.
+type claimCheck struct {
+	cleaner    *Cleaner
+	batch      []Departure
+	from, live *machine.Nodes
+}
+
+func (k *claimCheck) wanted(l Leftover) (bool, error) {
+	if k.cleaner.cluster == nil {
+		return false, nil
+	}
+	nodes, err := k.cleaner.cluster.Nodes()
+	if err != nil {
+		return false, err
+	}
+	if nodes != k.from {
+		r, _ := k.cleaner.read()
+		k.from, k.live = nodes, liveNodes(nodes, r, k.batch)
+	}
+	return slices.ContainsFunc(k.live.All(), l.wantedBy), nil
+}
+
+func (c *Cleaner) restore(ctx context.Context, hook Hook, _ Step, batch []Departure) map[string]error {
+	failures := map[string]error{}
+	for _, d := range batch {
+		for _, l := range d.Seen {
+			callCtx, cancel := context.WithTimeout(ctx, callTimeout)
+			if err := c.remover.restore(callCtx, c.policy.mode(hook.Name()), hook, l); err != nil {
+				failures[d.Machine.ID] = err
+			}
+			cancel()
+		}
+	}
+	return failures
+}
+
+func (c *Cleaner) stillAt(machineID, hook string, step Step) bool {
+	_, index := c.read()
+	return index[machineID].at(hook, step)
+}
+
+// at reports whether step is what the hook has to do next for e, which may be nil.
+func (e *entry) at(hook string, step Step) bool {
+	if e == nil {
+		return false
+	}
+	next, _ := e.next(hook, 0)
+	return next == step
+}
+
+// settle journals how a pass went.
+func (c *Cleaner) settle(ctx context.Context, hook string, step Step, batch []Departure, failures map[string]error) error {
+	// One failure is routine. It takes a few to be worth an operator's time.
+	const warnAtTry = 3
+	var failing []string
+	err := c.update(ctx, func(r *record) {
+		now := time.Now()
+		index := r.byMachine()
+		failing = nil
+		for _, d := range batch {
+			e, failure := index[d.Machine.ID], failures[d.Machine.ID]
+			if !e.at(hook, step) || errors.Is(failure, errUnfinished) {
+				continue
+			}
+			t := e.task(hook)
+			if failure == nil {
+				t = task{Hook: hook, Done: step, DoneAt: now, Seen: t.Seen}
+			} else if t.Retry = t.Retry.After(failure.Error(), now, firstRetry, slowestRetry); t.Retry.Tries >= warnAtTry {
+				failing = append(failing, t.Retry.LastError)
+			}
+			e.setTask(t)
+		}
+	})
+	for _, cause := range failing {
+		c.warn(event.CleanupFailed, hook, "The %s step keeps failing and will be tried again: %s", step, cause)
+	}
+	return err
+}

@@ -1,0 +1,211 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Record is the content of a Book. Its zero value is an empty journal.
+type Record[T any] interface {
+	// Clone returns a copy that can be edited without touching the original.
+	Clone() T
+	// Validate rejects a stored record that can't be acted on.
+	Validate() error
+}
+
+// ErrClosed means that the Book was closed, or that another process opened it.
+var ErrClosed = errors.New("the journal is no longer held by this replica")
+
+// writeTimeout fits inside the 5 s that the autoscaler waits for a call.
+const writeTimeout = 4 * time.Second
+
+// Book is one record in a Store. Opening it fences off whoever had it open
+// before: their next write fails, and so does the work that depended on it.
+type Book[T Record[T]] struct {
+	store        Store
+	name, writer string
+	current      atomic.Pointer[T]
+
+	mu      sync.Mutex
+	waiting []*edit[T]
+	broken  error
+
+	// pen is held while writing, and guards the fields below.
+	pen     chan struct{}
+	version string
+	encoded []byte
+	// doubts holds the digests of writes that failed and may yet have landed.
+	doubts map[[sha256.Size]byte]bool
+}
+
+type edit[T any] struct {
+	ctx   context.Context
+	apply func(*T) error
+	err   error
+}
+
+// Open reads a record and claims it. A missing one is empty.
+func Open[T Record[T]](ctx context.Context, store Store, name string) (*Book[T], error) {
+	b := &Book[T]{store: store, name: name, writer: rand.Text(), pen: make(chan struct{}, 1), doubts: map[[sha256.Size]byte]bool{}}
+	ctx, cancel := context.WithTimeout(ctx, 2*writeTimeout)
+	defer cancel()
+	data, version, err := store.Read(ctx, name)
+	if err != nil {
+		return nil, fmt.Errorf("reading journal record %s: %w", name, err)
+	}
+	if _, err := b.adopt(data, version); err != nil {
+		return nil, err
+	}
+	if err := b.write(ctx, b.encoded); err != nil {
+		return nil, fmt.Errorf("claiming journal record %s: %w", name, err)
+	}
+	return b, nil
+}
+
+// Get returns the record as last written: the same pointer until it changes.
+// The caller must not change it.
+func (b *Book[T]) Get() *T { return b.current.Load() }
+
+// Err says why the Book takes no more updates, or is nil.
+func (b *Book[T]) Err() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.broken
+}
+
+// Close refuses all later updates.
+func (b *Book[T]) Close() { b.fail(ErrClosed) }
+
+func (b *Book[T]) fail(err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.broken == nil {
+		b.broken = err
+	}
+}
+
+// Update lets apply edit a copy of the record and stores the result. After an
+// error the record is as it was. apply may run more than once and on another
+// goroutine. Updates that arrive during a write share the next one.
+func (b *Book[T]) Update(ctx context.Context, apply func(*T) error) error {
+	own := &edit[T]{ctx: ctx, apply: apply}
+	b.mu.Lock()
+	b.waiting = append(b.waiting, own)
+	b.mu.Unlock()
+
+	b.pen <- struct{}{}
+	defer func() { <-b.pen }()
+	b.mu.Lock()
+	edits := b.waiting
+	b.waiting = nil
+	b.mu.Unlock()
+	if len(edits) == 0 {
+		return own.err
+	}
+	// One caller hanging up must not leave everyone's write in doubt.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	defer cancel()
+	err := b.commit(ctx, edits)
+	if errors.Is(err, ErrConflict) {
+		if err = b.reload(ctx); err == nil {
+			err = b.commit(ctx, edits)
+		}
+	}
+	for _, e := range edits {
+		if err != nil && e.err == nil {
+			e.err = fmt.Errorf("writing journal record %s: %w", b.name, err)
+		}
+	}
+	return own.err
+}
+
+func (b *Book[T]) commit(ctx context.Context, edits []*edit[T]) error {
+	if err := b.Err(); err != nil {
+		return err
+	}
+	next := *b.Get()
+	for _, e := range edits {
+		if e.err = e.ctx.Err(); e.err != nil {
+			continue
+		}
+		draft := next.Clone()
+		if e.err = e.apply(&draft); e.err == nil {
+			next = draft
+		}
+	}
+	encoded, err := json.Marshal(next)
+	if err != nil {
+		return err
+	}
+	// A write in doubt holds work that its caller was told had failed, so it is
+	// overwritten at the first chance.
+	if bytes.Equal(encoded, b.encoded) && len(b.doubts) == 0 {
+		return nil
+	}
+	if err := b.write(ctx, encoded); err != nil {
+		return err
+	}
+	b.encoded = encoded
+	b.current.Store(&next)
+	return nil
+}
+
+func (b *Book[T]) write(ctx context.Context, encoded []byte) error {
+	data, err := seal(b.writer, encoded)
+	if err != nil {
+		return err
+	}
+	version, err := b.store.Write(ctx, b.name, data, b.version)
+	switch {
+	case err == nil:
+		b.version = version
+		clear(b.doubts)
+	case !errors.Is(err, ErrConflict):
+		b.doubts[sha256.Sum256(data)] = true
+	}
+	return err
+}
+
+// reload finds out what is behind a conflict: a write of ours that landed
+// after all, an operator's edit or deletion, or a new leader.
+func (b *Book[T]) reload(ctx context.Context) error {
+	data, version, err := b.store.Read(ctx, b.name)
+	if err != nil {
+		return err
+	}
+	if version != "" && b.doubts[sha256.Sum256(data)] {
+		b.version = version
+		return nil
+	}
+	writer, err := b.adopt(data, version)
+	if err == nil && version != "" && writer != b.writer {
+		err = ErrClosed
+	}
+	if err != nil {
+		b.fail(err)
+	}
+	return err
+}
+
+func (b *Book[T]) adopt(data []byte, version string) (writer string, err error) {
+	var record T
+	if version != "" {
+		if record, writer, err = unseal[T](data); err != nil {
+			return "", fmt.Errorf("%w %s: %w; repair it, or delete it to forget its unfinished work", ErrUnreadable, b.name, err)
+		}
+	}
+	if b.encoded, err = json.Marshal(record); err != nil {
+		return "", err
+	}
+	b.version = version
+	b.current.Store(&record)
+	return writer, nil
+}
