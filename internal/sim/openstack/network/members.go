@@ -1,0 +1,82 @@
+package network
+
+import (
+	"net/http"
+	"net/netip"
+	"slices"
+)
+
+// member is checked against nothing: no port need have its address, and the
+// address need not lie in its subnet.
+type member struct {
+	named
+	Status         string     `json:"provisioning_status"`
+	Address        netip.Addr `json:"address"`
+	Port           int        `json:"protocol_port"`
+	SubnetID       string     `json:"subnet_id,omitempty"`
+	Weight         *int       `json:"weight"`
+	Backup         bool       `json:"backup"`
+	Enabled        *bool      `json:"admin_state_up"`
+	MonitorAddress *string    `json:"monitor_address"`
+	MonitorPort    *int       `json:"monitor_port"`
+	Tags           []string   `json:"tags"`
+}
+
+// add reports false if another member has the address and port.
+func (p *pool) add(m *member) bool {
+	if slices.ContainsFunc(p.members, func(other *member) bool { return other.Address == m.Address && other.Port == m.Port }) {
+		return false
+	}
+	if m.Weight == nil {
+		m.Weight = new(1)
+	}
+	if m.Enabled == nil {
+		m.Enabled = new(true)
+	}
+	p.members, p.Members = append(p.members, m), append(p.Members, ref{m.ID})
+	return true
+}
+
+func (p *pool) remove(id string) {
+	p.members.remove(id)
+	p.Members = slices.DeleteFunc(p.Members, func(r ref) bool { return r.ID == id })
+}
+
+func (n *Network) createMember(r *http.Request, p *pool) reply {
+	return accepting("member", func(_ *http.Request, given member) reply {
+		if given.SubnetID != "" && n.subnets.get(given.SubnetID) == nil {
+			return notFound("Subnet", given.SubnetID)
+		}
+		if p.balancer.Status != active {
+			return immutable("Pool", p.ID)
+		}
+		given.named, given.Status = n.name(given.Name), "PENDING_CREATE"
+		if !p.add(&given) {
+			return refuse(http.StatusConflict, "", "Another member on this pool is already using ip %s on protocol_port %d", given.Address, given.Port)
+		}
+		p.balancer.begin("PENDING_UPDATE", n.step, func() { given.Status = active })
+		return reply{http.StatusCreated, object{"member": given}}
+	})(r)
+}
+
+func showMember(r *http.Request, p *pool) reply {
+	return with(&p.members, "Member", show[*member]("member"))(asMember(r))
+}
+
+// deleteMember answers 204 at once, and lists the member until the change is done.
+func (n *Network) deleteMember(r *http.Request, p *pool) reply {
+	return with(&p.members, "Member", func(_ *http.Request, m *member) reply {
+		if p.balancer.Status != active {
+			return immutable("Pool", p.ID)
+		}
+		m.Status = "PENDING_DELETE"
+		p.balancer.begin("PENDING_UPDATE", n.step, func() { p.remove(m.ID) })
+		return noContent
+	})(asMember(r))
+}
+
+// asMember makes the member the resource that the path names.
+func asMember(r *http.Request) *http.Request {
+	r.SetPathValue("id", r.PathValue("member"))
+	return r
+}

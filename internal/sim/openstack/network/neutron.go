@@ -1,0 +1,112 @@
+package network
+
+import (
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// Neutron serves /v2.0/.
+func (n *Network) Neutron() http.Handler {
+	return n.serve(routes{
+		"GET /extensions": func(*http.Request) reply {
+			return reply{http.StatusOK, object{"extensions": []object{
+				{"alias": "allowed-address-pairs"}, {"alias": "extraroute"}, {"alias": "extraroute-atomic"}, {"alias": "revision-if-match"},
+			}}}
+		},
+		"GET /networks":         func(r *http.Request) reply { return list(n, r, "networks", n.networks, true) },
+		"POST /networks":        accepting("network", n.createNetwork),
+		"DELETE /networks/{id}": with(&n.networks, "Network", n.deleteNetwork),
+		"GET /subnets":          func(r *http.Request) reply { return list(n, r, "subnets", n.subnets, true) },
+		"POST /subnets":         accepting("subnet", n.createSubnet),
+
+		"GET /ports":         func(r *http.Request) reply { return list(n, r, "ports", n.ports, true) },
+		"POST /ports":        accepting("port", n.createPort),
+		"GET /ports/{id}":    with(&n.ports, "Port", show[*port]("port")),
+		"PUT /ports/{id}":    with(&n.ports, "Port", n.updatePort),
+		"DELETE /ports/{id}": with(&n.ports, "Port", drop(&n.ports)),
+
+		"GET /routers":                              func(r *http.Request) reply { return list(n, r, "routers", n.routers, true) },
+		"POST /routers":                             accepting("router", n.createRouter),
+		"GET /routers/{id}":                         with(&n.routers, "Router", show[*router]("router")),
+		"DELETE /routers/{id}":                      with(&n.routers, "Router", drop(&n.routers)),
+		"PUT /routers/{id}/add_router_interface":    with(&n.routers, "Router", n.addInterface),
+		"PUT /routers/{id}/remove_router_interface": with(&n.routers, "Router", n.removeInterface),
+		"PUT /routers/{id}/add_extraroutes":         with(&n.routers, "Router", n.addRoutes),
+		"PUT /routers/{id}/remove_extraroutes":      with(&n.routers, "Router", removeRoutes),
+
+		"GET /security-groups":              func(r *http.Request) reply { return list(n, r, "security_groups", n.groups, true) },
+		"POST /security-groups":             accepting("security_group", n.createGroup),
+		"GET /security-groups/{id}":         with(&n.groups, "SecurityGroup", show[*securityGroup]("security_group")),
+		"DELETE /security-groups/{id}":      with(&n.groups, "SecurityGroup", drop(&n.groups)),
+		"POST /security-group-rules":        accepting("security_group_rule", n.createRule),
+		"DELETE /security-group-rules/{id}": n.deleteRule,
+	}, func(r refusal) object {
+		return object{"NeutronError": object{"type": r.kind, "message": r.message, "detail": ""}}
+	}, "/v2.0")
+}
+
+type resource interface {
+	comparable
+	id() string
+}
+
+// with looks up the resource that the path names.
+func with[T resource](t *table[T], kind string, answer func(*http.Request, T) reply) func(*http.Request) reply {
+	return func(r *http.Request) reply {
+		var none T
+		if found := t.get(r.PathValue("id")); found != none {
+			return answer(r, found)
+		}
+		return notFound(kind, r.PathValue("id"))
+	}
+}
+
+func notFound(kind, id string) reply {
+	return refuse(http.StatusNotFound, strings.ReplaceAll(kind, " ", "")+"NotFound", "%s %s could not be found.", kind, id)
+}
+
+func show[T any](key string) func(*http.Request, T) reply {
+	return func(_ *http.Request, found T) reply { return reply{http.StatusOK, object{key: found}} }
+}
+
+func drop[T resource](t *table[T]) func(*http.Request, T) reply {
+	return func(_ *http.Request, found T) reply {
+		t.remove(found.id())
+		return noContent
+	}
+}
+
+type network struct{ named }
+
+type subnet struct {
+	named
+	NetworkID string       `json:"network_id"`
+	CIDR      netip.Prefix `json:"cidr"`
+	IPVersion int          `json:"ip_version"`
+}
+
+func (n *Network) createNetwork(_ *http.Request, given network) reply {
+	given.named = n.name(given.Name)
+	n.networks = append(n.networks, &given)
+	return reply{http.StatusCreated, object{"network": given}}
+}
+
+func (n *Network) deleteNetwork(_ *http.Request, doomed *network) reply {
+	if slices.ContainsFunc(n.ports, func(p *port) bool { return p.NetworkID == doomed.ID }) {
+		return refuse(http.StatusConflict, "NetworkInUse", "Unable to complete operation on network %s. There are one or more ports still in use on the network.", doomed.ID)
+	}
+	n.subnets = slices.DeleteFunc(n.subnets, func(s *subnet) bool { return s.NetworkID == doomed.ID })
+	n.networks.remove(doomed.ID)
+	return noContent
+}
+
+func (n *Network) createSubnet(_ *http.Request, given subnet) reply {
+	if n.networks.get(given.NetworkID) == nil {
+		return notFound("Network", given.NetworkID)
+	}
+	given.named = n.name(given.Name)
+	n.subnets = append(n.subnets, &given)
+	return reply{http.StatusCreated, object{"subnet": given}}
+}

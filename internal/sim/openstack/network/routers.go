@@ -1,0 +1,93 @@
+package network
+
+import (
+	"net/http"
+	"net/netip"
+	"slices"
+)
+
+const mostRoutes = 30
+
+type router struct {
+	named
+	Routes []route `json:"routes"`
+}
+
+// route keeps its destination as it was written, host bits and all.
+type route struct {
+	Destination string     `json:"destination"`
+	NextHop     netip.Addr `json:"nexthop"`
+}
+
+type subnetChoice struct {
+	SubnetID string `json:"subnet_id"`
+}
+
+func (n *Network) createRouter(_ *http.Request, given router) reply {
+	made := &router{named: n.name(given.Name), Routes: []route{}}
+	n.routers = append(n.routers, made)
+	return reply{http.StatusCreated, object{"router": made}}
+}
+
+func (n *Network) plug(into *router, s *subnet) {
+	p := n.addPort("", s, s.CIDR.Addr().Next())
+	p.DeviceID, p.DeviceOwner = into.ID, "network:router_interface"
+}
+
+func (n *Network) addInterface(r *http.Request, to *router) reply {
+	return accepting("", func(_ *http.Request, given subnetChoice) reply {
+		s := n.subnets.get(given.SubnetID)
+		if s == nil {
+			return notFound("Subnet", given.SubnetID)
+		}
+		n.plug(to, s)
+		return reply{http.StatusOK, given}
+	})(r)
+}
+
+func (n *Network) removeInterface(r *http.Request, from *router) reply {
+	return accepting("", func(_ *http.Request, given subnetChoice) reply {
+		s := n.subnets.get(given.SubnetID)
+		if s == nil {
+			return notFound("Subnet", given.SubnetID)
+		}
+		if slices.ContainsFunc(from.Routes, func(r route) bool { return s.CIDR.Contains(r.NextHop) }) {
+			return refuse(http.StatusConflict, "RouterInterfaceInUseByRoute",
+				"Router interface for subnet %s on router %s cannot be deleted, as it is required by one or more routes.", s.ID, from.ID)
+		}
+		n.ports = slices.DeleteFunc(n.ports, func(p *port) bool { return p.DeviceID == from.ID && p.FixedIPs[0].SubnetID == s.ID })
+		return reply{http.StatusOK, given}
+	})(r)
+}
+
+func (n *Network) addRoutes(r *http.Request, to *router) reply {
+	return accepting("router", func(_ *http.Request, given router) reply { return n.extend(to, given.Routes...) })(r)
+}
+
+// extend takes any next hop in a connected subnet, whether a port has it or not.
+func (n *Network) extend(to *router, added ...route) reply {
+	all := slices.Clone(to.Routes)
+	for _, r := range added {
+		connected := slices.ContainsFunc(n.ports, func(p *port) bool {
+			return p.DeviceID == to.ID && n.subnets.get(p.FixedIPs[0].SubnetID).CIDR.Contains(r.NextHop)
+		})
+		if _, err := netip.ParsePrefix(r.Destination); err != nil || !connected {
+			return refuse(http.StatusBadRequest, "InvalidRoutes", "Invalid format for routes: %v, the nexthop is not connected with router", r)
+		}
+		if !slices.Contains(all, r) {
+			all = append(all, r)
+		}
+	}
+	if len(all) > mostRoutes {
+		return refuse(http.StatusBadRequest, "RoutesExhausted", "Unable to complete operation for %s. The number of routes exceeds the maximum %d.", to.ID, mostRoutes)
+	}
+	to.Routes = all
+	return reply{http.StatusOK, object{"router": to}}
+}
+
+func removeRoutes(r *http.Request, from *router) reply {
+	return accepting("router", func(_ *http.Request, given router) reply {
+		from.Routes = slices.DeleteFunc(from.Routes, func(r route) bool { return slices.Contains(given.Routes, r) })
+		return reply{http.StatusOK, object{"router": from}}
+	})(r)
+}
