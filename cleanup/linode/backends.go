@@ -1,0 +1,113 @@
+package linode
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"github.com/linode/linodego"
+
+	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/cloud/linode"
+	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/machine"
+)
+
+// The keys of a Backend's Settings.
+const (
+	weightKey = "weight"
+	modeKey   = "mode"
+	subnetKey = "subnet"
+)
+
+// balancers changes one backend at a time. Rebuilding a config would race with
+// the controller manager, and needs a TLS key that the API never gives back.
+type balancers struct {
+	client *linode.Client
+}
+
+// Backends reads every NodeBalancer in the machines' regions. The API can list
+// those of one Linode, but not once it is gone, and perhaps not in a VPC.
+func (b balancers) Backends(ctx context.Context, machines []machine.Machine) ([]cleanup.Backend, error) {
+	addresses, regions := map[machine.Address]bool{}, map[string]bool{}
+	for _, one := range machines {
+		for _, address := range one.Addresses {
+			region, _ := locate(address)
+			addresses[address], regions[region] = true, true
+		}
+	}
+	if len(addresses) == 0 {
+		return nil, nil
+	}
+	all, err := b.client.Balancers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var found []cleanup.Backend
+	for _, balancer := range all {
+		if !regions[balancer.Region] {
+			continue
+		}
+		view, err := b.read(ctx, balancer, func(linodego.NodeBalancerConfig) bool { return true })
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, slices.DeleteFunc(view.backends, func(backend cleanup.Backend) bool { return !addresses[backend.Address] })...)
+	}
+	return found, nil
+}
+
+func (b balancers) RemoveBackend(ctx context.Context, backend cleanup.Backend) error {
+	port, portErr := portOf(backend)
+	id, idErr := parseID("backend", backend.ID)
+	if err := cmp.Or(portErr, idErr); err != nil {
+		return err
+	}
+	// A backend keeps its id when someone points it elsewhere.
+	node, err := b.client.Backend(ctx, port, id)
+	if err == nil && pointsAt(*node, backend) {
+		err = b.client.DeleteBackend(ctx, port, id)
+	}
+	if fault.Is(err, fault.NotFound) {
+		return nil
+	}
+	return err
+}
+
+func (b balancers) AddBackend(ctx context.Context, backend cleanup.Backend) error {
+	port, err := portOf(backend)
+	if err != nil {
+		return err
+	}
+	nodes, err := b.client.Backends(ctx, port)
+	if err != nil || slices.ContainsFunc(nodes, func(node linodego.NodeBalancerNode) bool { return pointsAt(node, backend) }) {
+		return err
+	}
+	// An absent setting reads as zero, which linodego leaves out.
+	weight, _ := strconv.Atoi(backend.Settings[weightKey])
+	subnet, _ := strconv.Atoi(backend.Settings[subnetKey])
+	return b.client.CreateBackend(ctx, port, linodego.NodeBalancerNodeCreateOptions{
+		Address:  targetOf(backend).String(),
+		Label:    backend.Name,
+		Weight:   weight,
+		Mode:     linodego.NodeMode(backend.Settings[modeKey]),
+		SubnetID: subnet,
+	})
+}
+
+func portOf(backend cleanup.Backend) (linode.Port, error) {
+	balancer, balancerErr := parseID("NodeBalancer", backend.Balancer)
+	config, configErr := parseID("NodeBalancer config", backend.Pool)
+	return linode.Port{Balancer: balancer, Config: config}, cmp.Or(balancerErr, configErr)
+}
+
+func targetOf(backend cleanup.Backend) netip.AddrPort {
+	return netip.AddrPortFrom(backend.Address.IP, uint16(backend.Port)) //nolint:gosec // A port fits.
+}
+
+func pointsAt(node linodego.NodeBalancerNode, backend cleanup.Backend) bool {
+	target, err := netip.ParseAddrPort(node.Address)
+	return err == nil && target == targetOf(backend)
+}

@@ -1,0 +1,56 @@
+// Package linode lets package cleanup see a Linode account's machines and
+// NodeBalancers. It has no router: a VPC's routes belong to the interface of
+// the Linode that they lead to.
+package linode
+
+import (
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/cloud/linode"
+	"github.com/tidyscale/tidyscale/internal/machine"
+)
+
+// New returns the account's cleanup adapters.
+func New(client *linode.Client) cleanup.Cloud {
+	return cleanup.Cloud{Name: "linode", Naming: linode.Naming, Machines: machines{client}, Balancers: balancers{client}}
+}
+
+// A network is spelt "<region>/public", "<region>/private" or
+// "<region>/vpc-<id>". Every region has the same private range, and any two
+// VPCs may overlap.
+const (
+	publicNetwork  = "public"
+	privateNetwork = "private"
+	vpcNetwork     = "vpc-"
+)
+
+// plainAddress places an IP that is in no VPC.
+func plainAddress(region string, ip netip.Addr) machine.Address {
+	if ip = ip.Unmap(); ip.IsPrivate() {
+		return machine.Address{Network: region + "/" + privateNetwork, IP: ip}
+	}
+	return machine.Address{Network: region + "/" + publicNetwork, IP: ip}
+}
+
+func vpcAddress(region string, vpc int, ip netip.Addr) machine.Address {
+	return machine.Address{Network: region + "/" + vpcNetwork + strconv.Itoa(vpc), IP: ip}
+}
+
+// locate splits a network's name. Both parts are empty for one spelt elsewhere.
+func locate(address machine.Address) (region, network string) {
+	region, network, ok := strings.Cut(address.Network, "/")
+	if !ok {
+		return "", ""
+	}
+	return region, network
+}
+
+// parseIP reads an address with or without a prefix length.
+func parseIP(text string) (netip.Addr, bool) {
+	text, _, _ = strings.Cut(text, "/")
+	ip, err := netip.ParseAddr(text)
+	return ip, err == nil
+}

@@ -1,0 +1,165 @@
+package linode
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// object is a JSON object in a reply.
+type object = map[string]any
+
+// refusal is one of the API's error replies.
+type refusal struct {
+	status        int
+	field, reason string
+}
+
+var notFound = &refusal{status: http.StatusNotFound, reason: "Not found"}
+
+func invalid(field, reason string) *refusal {
+	return &refusal{status: http.StatusBadRequest, field: field, reason: reason}
+}
+
+type (
+	handler func(*http.Request) (object, *refusal)
+	lister  func(*http.Request) ([]object, *refusal)
+)
+
+func (c *Cloud) routes() *http.ServeMux {
+	mux := http.NewServeMux()
+	one := func(pattern, scope string, h handler) { mux.Handle(pattern, c.endpoint(scope, &c.others, h)) }
+	many := func(pattern, scope string, l lister) { mux.Handle(pattern, c.endpoint(scope, &c.lists, paged(l))) }
+
+	one("/", "", func(*http.Request) (object, *refusal) { return nil, notFound })
+	one("GET /v4/linode/types/{type}", "", getType)
+	many("GET /v4/linode/instances", "linodes", c.listInstances)
+	one("GET /v4/linode/instances/{instance}", "linodes", c.getInstance)
+	one("GET /v4/linode/instances/{instance}/ips", "linodes", c.getInstanceAddresses)
+	many("GET /v4/vpcs/ips", "ips", c.listVPCAddresses)
+
+	cluster := "/v4/lke/clusters/" + strconv.Itoa(ClusterID)
+	one("GET "+cluster, "lke", c.getCluster)
+	many("GET "+cluster+"/pools", "lke", c.listPools)
+	one("POST "+cluster+"/pools", "lke", c.postPool)
+	one("GET "+cluster+"/pools/{pool}", "lke", c.getPool)
+	one("PUT "+cluster+"/pools/{pool}", "lke", c.putPool)
+	one("DELETE "+cluster+"/pools/{pool}", "lke", c.deletePool)
+	one("DELETE "+cluster+"/nodes/{node}", "lke", c.deleteNode)
+
+	const nodes = "/v4/nodebalancers/{balancer}/configs/{config}/nodes"
+	many("GET /v4/nodebalancers", "nodebalancers", c.listBalancers)
+	many("GET /v4/nodebalancers/{balancer}/vpcs", "nodebalancers", c.listBalancerVPCs)
+	many("GET /v4/nodebalancers/{balancer}/configs", "nodebalancers", c.listConfigs)
+	many("GET "+nodes, "nodebalancers", c.listBackends)
+	one("POST "+nodes, "nodebalancers", c.postBackend)
+	one("GET "+nodes+"/{backend}", "nodebalancers", c.getBackend)
+	one("DELETE "+nodes+"/{backend}", "nodebalancers", c.deleteBackend)
+	return mux
+}
+
+func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) { c.mux.ServeHTTP(w, r) }
+
+func (c *Cloud) endpoint(scope string, limit *limit, handle handler) http.HandlerFunc {
+	answer := func(header http.Header, r *http.Request) (object, *refusal) {
+		defer c.lock()()
+		switch {
+		case r.Header.Get("Authorization") != "Bearer "+Token:
+			return nil, &refusal{status: http.StatusUnauthorized, reason: "Invalid Token"}
+		case slices.Contains(c.denied, scope):
+			return nil, &refusal{status: http.StatusUnauthorized, reason: "Your OAuth token is not authorized to use this endpoint."}
+		case !limit.admit(c.now, header):
+			return nil, &refusal{status: http.StatusTooManyRequests, reason: "Too Many Requests"}
+		}
+		return handle(r)
+	}
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		body, refused := answer(w.Header(), r)
+		if refused != nil {
+			reason := object{"reason": refused.reason}
+			if refused.field != "" {
+				reason["field"] = refused.field
+			}
+			body = object{"errors": []object{reason}}
+			w.WriteHeader(refused.status)
+		}
+		_ = json.NewEncoder(w).Encode(body)
+	}
+}
+
+// paged cuts a list into pages. It refuses every filter: the real API does so
+// for configs and backends, and elsewhere ignoring one would be a lie.
+func paged(list lister) handler {
+	return func(r *http.Request) (object, *refusal) {
+		page, _ := strconv.Atoi(cmp.Or(r.FormValue("page"), "1"))
+		size, _ := strconv.Atoi(cmp.Or(r.FormValue("page_size"), "100"))
+		switch {
+		case r.Header.Get("X-Filter") != "":
+			return nil, invalid("X-Filter", "Cannot filter on this collection")
+		case page < 1:
+			return nil, invalid("page", "Must be at least 1")
+		case size < 25 || size > 500:
+			return nil, invalid("page_size", "Must be 25-500")
+		}
+		all, refused := list(r)
+		data := append([]object{}, all[min((page-1)*size, len(all)):min(page*size, len(all))]...)
+		return object{"data": data, "page": page, "pages": max((len(all)+size-1)/size, 1), "results": len(all)}, refused
+	}
+}
+
+// limit is a number of requests for each minute.
+type limit struct {
+	perMinute, spent int
+	reset            time.Time
+}
+
+func (l *limit) spend(now time.Time, requests int) {
+	if !now.Before(l.reset) {
+		l.spent, l.reset = 0, now.Truncate(time.Second).Add(time.Minute)
+	}
+	l.spent += requests
+}
+
+func (l *limit) admit(now time.Time, header http.Header) bool {
+	l.spend(now, 1)
+	header.Set("X-RateLimit-Limit", strconv.Itoa(l.perMinute))
+	header.Set("X-RateLimit-Remaining", strconv.Itoa(max(l.perMinute-l.spent, 0)))
+	header.Set("X-RateLimit-Reset", strconv.FormatInt(l.reset.Unix(), 10))
+	header.Set("Retry-After", strconv.FormatInt(l.reset.Unix()-now.Unix(), 10))
+	return l.spent <= l.perMinute
+}
+
+func decode(r *http.Request, into any) *refusal {
+	if json.NewDecoder(r.Body).Decode(into) != nil {
+		return invalid("", "Invalid JSON")
+	}
+	return nil
+}
+
+// pathID is zero, which nothing has, for a part that is not a number.
+func pathID(r *http.Request, part string) int {
+	id, _ := strconv.Atoi(r.PathValue(part))
+	return id
+}
+
+func render[T any](all []*T, one func(*T) object) []object {
+	objects := make([]object, len(all))
+	for i, entry := range all {
+		objects[i] = one(entry)
+	}
+	return objects
+}
+
+// nullable writes a zero value as null.
+func nullable[T comparable](value T) *T {
+	if value == *new(T) {
+		return nil
+	}
+	return &value
+}
+
+func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05") }

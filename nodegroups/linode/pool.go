@@ -1,0 +1,136 @@
+package linode
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/linode/linodego"
+
+	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/nodegroups"
+)
+
+// pool is a group that is one LKE pool. It grows by count and shrinks only by
+// naming nodes, because Linode chooses the victims of a lower count.
+type pool struct {
+	cluster *Cluster
+	id      int
+	roster  *roster
+}
+
+// Pool returns the driver of one pool.
+func (c *Cluster) Pool(id int) nodegroups.Driver {
+	return &pool{cluster: c, id: id, roster: newRoster(c)}
+}
+
+func (p *pool) Observe(ctx context.Context) (nodegroups.Observation, error) {
+	current, members, err := p.survey(ctx)
+	if err != nil {
+		return nodegroups.Observation{}, err
+	}
+	// A surplus means that the count has fallen and the list has yet to say who goes.
+	return nodegroups.Observation{Members: members, Busy: size(members) > current.Count}, nil
+}
+
+func (p *pool) Apply(ctx context.Context, change nodegroups.Change) error {
+	current, members, err := p.survey(ctx)
+	if err != nil {
+		return err
+	}
+	if current.Count != change.From || size(members) != change.From {
+		return fault.Errorf(fault.TryLater, "pool %d no longer has %d nodes", p.id, change.From)
+	}
+	switch {
+	case len(change.Delete) > 0:
+		return p.shrink(ctx, current, members, change.Delete)
+	case change.Size > current.Count:
+		return misnamed(p.cluster.client.GrowPool(ctx, p.cluster.id, p.id, change.Size), "pool id")
+	case change.Size < current.Count:
+		return fault.Errorf(fault.Permanent, "pool %d shrinks only by naming nodes", p.id)
+	}
+	return nil
+}
+
+func (p *pool) shrink(ctx context.Context, current *linodego.LKENodePool, members, victims []nodegroups.Member) error {
+	failed := nodegroups.Partial{}
+	left := current.Count
+	for _, victim := range victims {
+		member := find(members, victim.Key)
+		if member == nil || member.State == nodegroups.Deleting {
+			continue
+		}
+		err := sameMachine(victim, *member)
+		if err == nil {
+			err = p.deleteNode(ctx, current, *member, left)
+		}
+		if err != nil {
+			failed[victim.Key] = err
+		}
+		if err == nil || fault.Is(err, fault.OutcomeUnknown) {
+			left--
+		}
+	}
+	return partial(failed)
+}
+
+func (p *pool) deleteNode(ctx context.Context, current *linodego.LKENodePool, member nodegroups.Member, left int) error {
+	if !slices.ContainsFunc(current.Linodes, func(n linodego.LKENodePoolLinode) bool { return n.ID == member.Key }) {
+		return fault.Errorf(fault.TryLater, "pool %d does not list node %s at present, and only a listed node can be named", p.id, member.Key)
+	}
+	if left <= 1 {
+		allowed, err := p.cluster.CanEmptyPools(ctx)
+		if err != nil {
+			return err
+		}
+		if !allowed {
+			return fault.Errorf(fault.Permanent, "%s is the last node of pool %d, which LKE keeps at one or more: set the group's min to 1", member.Name, p.id)
+		}
+	}
+	err := p.cluster.client.DeleteNode(ctx, p.cluster.id, member.Key)
+	if fault.Is(err, fault.NotFound) {
+		// It was listed a moment ago. The next read tells what became of it.
+		return fault.Wrap(fault.TryLater, fault.Code(err), err)
+	}
+	if err == nil {
+		p.roster.dismiss(member)
+	}
+	return err
+}
+
+func (p *pool) Template(ctx context.Context) (nodegroups.Template, error) {
+	current, err := p.read(ctx)
+	if err != nil {
+		return nodegroups.Template{}, err
+	}
+	return p.cluster.template(ctx, current)
+}
+
+func (p *pool) read(ctx context.Context) (*linodego.LKENodePool, error) {
+	current, err := p.cluster.client.Pool(ctx, p.cluster.id, p.id)
+	return current, misnamed(err, "cluster and pool ids")
+}
+
+func (p *pool) survey(ctx context.Context) (*linodego.LKENodePool, []nodegroups.Member, error) {
+	current, err := p.read(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if current.Autoscaler.Enabled {
+		return nil, nil, fault.Errorf(fault.Permanent, "%s", contested(p.id))
+	}
+	members, err := p.roster.members(ctx, current)
+	return current, members, err
+}
+
+func contested(pool int) string {
+	return fmt.Sprintf("pool %d has LKE's own autoscaler on, and two would undo each other's work: turn it off for this pool", pool)
+}
+
+// partial keeps an empty map from becoming an error.
+func partial(failed nodegroups.Partial) error {
+	if len(failed) == 0 {
+		return nil
+	}
+	return failed
+}

@@ -1,0 +1,158 @@
+package linode
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/linode/linodego"
+
+	"github.com/tidyscale/tidyscale/internal/cloud/linode"
+	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/machine"
+	"github.com/tidyscale/tidyscale/nodegroups"
+)
+
+// roster works out who is in one pool. The pool's own list is not enough: it
+// drops a node before the Linode is gone, and can leave out running ones.
+type roster struct {
+	cluster *Cluster
+	// known holds the members that had a Linode when last read, by its id.
+	known map[int]nodegroups.Member
+}
+
+func newRoster(cluster *Cluster) *roster {
+	return &roster{cluster: cluster, known: map[int]nodegroups.Member{}}
+}
+
+// unnamedPrefix begins the Key of a node that a pool counts and has not named.
+const unnamedPrefix = "unnamed-"
+
+// members returns the pool's members. At least pool.Count are not Deleting.
+func (r *roster) members(ctx context.Context, pool *linodego.LKENodePool) ([]nodegroups.Member, error) {
+	nodes := slices.Clone(pool.Linodes)
+	if len(nodes) < pool.Count {
+		unlisted, err := r.unlisted(ctx, pool)
+		if err != nil {
+			return nil, err
+		}
+		nodes = append(nodes, unlisted...)
+	}
+
+	var members []nodegroups.Member
+	known := map[int]nodegroups.Member{}
+	for _, node := range nodes {
+		member := r.member(node, len(nodes) > pool.Count)
+		members = append(members, member)
+		if node.InstanceID != 0 {
+			known[node.InstanceID] = member
+		}
+	}
+	for i := len(nodes); i < pool.Count; i++ {
+		members = append(members, nodegroups.Member{Key: unnamedPrefix + strconv.Itoa(i+1), State: nodegroups.Creating})
+	}
+	for _, id := range slices.Sorted(maps.Keys(r.known)) {
+		member := r.known[id]
+		if _, present := known[id]; present || find(members, member.Key) != nil {
+			continue
+		}
+		_, err := r.cluster.client.Instance(ctx, id)
+		if fault.Is(err, fault.NotFound) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		member.State = nodegroups.Deleting
+		members, known[id] = append(members, member), member
+	}
+	r.known = known
+	return members, nil
+}
+
+// member describes a node. In a pool with more nodes than it counts, some are
+// on their way out.
+func (r *roster) member(node linodego.LKENodePoolLinode, surplus bool) nodegroups.Member {
+	member := nodegroups.Member{Machine: machine.Machine{Name: r.cluster.nodeName(node.ID)}, Key: node.ID, State: nodegroups.Creating}
+	if node.InstanceID == 0 {
+		return member
+	}
+	member.ID, member.ProviderID = strconv.Itoa(node.InstanceID), linode.ProviderID(node.InstanceID)
+	switch before := r.known[node.InstanceID].State; {
+	case before == nodegroups.Deleting && surplus:
+		member.State = nodegroups.Deleting
+	// LKE has the one word "not_ready" for booting and for broken.
+	case before == nodegroups.Running, node.Status == linodego.LKELinodeReady:
+		member.State = nodegroups.Running
+	}
+	return member
+}
+
+// unlisted finds, among the account's Linodes, the nodes that the pool counts
+// and doesn't list.
+func (r *roster) unlisted(ctx context.Context, pool *linodego.LKENodePool) ([]linodego.LKENodePoolLinode, error) {
+	instances, err := r.cluster.client.Instances(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var nodes []linodego.LKENodePoolLinode
+	poolPrefix := fmt.Sprintf("%s%d-", r.cluster.namePrefix(), pool.ID)
+	for _, instance := range instances {
+		node := linodego.LKENodePoolLinode{ID: strings.TrimPrefix(instance.Label, r.cluster.namePrefix()), InstanceID: instance.ID}
+		before, seen := r.known[instance.ID]
+		if seen {
+			node.ID = before.Key
+		} else if instance.LKEClusterID != r.cluster.id || !strings.HasPrefix(instance.Label, poolPrefix) {
+			continue
+		}
+		listed := slices.ContainsFunc(pool.Linodes, func(n linodego.LKENodePoolLinode) bool { return n.InstanceID == instance.ID || n.ID == node.ID })
+		if listed || before.State == nodegroups.Deleting || instance.Status == linodego.InstanceDeleting {
+			continue
+		}
+		if instance.Status == linodego.InstanceRunning {
+			node.Status = linodego.LKELinodeReady
+		}
+		nodes = append(nodes, node)
+	}
+	if len(pool.Linodes)+len(nodes) > pool.Count {
+		return nil, fault.Errorf(fault.TryLater, "pool %d lists %d of its %d nodes, and %d Linodes could be the rest", pool.ID, len(pool.Linodes), pool.Count, len(nodes))
+	}
+	return nodes, nil
+}
+
+// dismiss records that LKE has accepted a member's deletion.
+func (r *roster) dismiss(member nodegroups.Member) {
+	if id, err := strconv.Atoi(member.ID); err == nil {
+		member.State = nodegroups.Deleting
+		r.known[id] = member
+	}
+}
+
+func find(members []nodegroups.Member, key string) *nodegroups.Member {
+	if i := slices.IndexFunc(members, func(m nodegroups.Member) bool { return m.Key == key }); i >= 0 {
+		return &members[i]
+	}
+	return nil
+}
+
+func size(members []nodegroups.Member) int {
+	n := 0
+	for _, member := range members {
+		if member.State != nodegroups.Deleting {
+			n++
+		}
+	}
+	return n
+}
+
+// sameMachine refuses a victim whose place has been given to another Linode.
+// One that had no Linode yet may have got its first.
+func sameMachine(victim, now nodegroups.Member) error {
+	if victim.ID == "" || victim.ID == now.ID {
+		return nil
+	}
+	return fault.Errorf(fault.Permanent, "%s no longer runs on Linode %s, so it is not deleted", victim.Key, victim.ID)
+}
