@@ -1,0 +1,145 @@
+// Package heat scales an OS::Heat::ResourceGroup of servers.
+//
+// Heat cannot be told to delete a member. It keeps the `count` lowest indices
+// that are not on the group's skip list, ignores names that it does not
+// recognise, and reports success whichever server went. So before each resize
+// this package reads the group again, works out what Heat would keep, and goes
+// ahead only if exactly the named members would go.
+//
+// [Driver] updates a plain stack itself. Package magnum uses the same [Group]
+// and sends the update through Magnum.
+package heat
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
+	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/nodegroups"
+)
+
+// Config names a ResourceGroup.
+type Config struct {
+	// Stack is the name or UUID of the top-level stack.
+	Stack string
+	// Resource may be empty if the stack has one group.
+	Resource string
+	// Flavor replaces the one in the group's definition, for templates.
+	Flavor string
+	// Patience is the time after which an invisible resize counts as lost.
+	Patience time.Duration
+	// NamedAfterStack promises that the servers' names begin with the stack's,
+	// which spares Nova from listing the whole project.
+	NamedAfterStack bool
+}
+
+// Group is a view of one ResourceGroup. Observe and Resize must not overlap.
+type Group struct {
+	api    api
+	config Config
+
+	ref   stackRef
+	wired *wiring
+	// wiredAt is the update of the stack whose template was last read.
+	wiredAt string
+	// known is each member as last observed, by index.
+	known map[string]memory
+	// sent is a resize that the stack does not show yet.
+	sent *sent
+}
+
+type sent struct {
+	Resize
+	until time.Time
+}
+
+// NewGroup makes no request.
+func NewGroup(client *cloud.Client, config Config) *Group {
+	return &Group{api: api{client}, config: config}
+}
+
+// Observe reads the group, and returns with it the stack's count parameter.
+func (g *Group) Observe(ctx context.Context) (observation nodegroups.Observation, count int, err error) {
+	s, err := g.read(ctx)
+	if err != nil {
+		return observation, 0, err
+	}
+	if observation.Members, err = g.members(ctx, s); err != nil {
+		return observation, 0, err
+	}
+	observation.Busy = g.awaits(s) || s.resizing()
+	if s.stack.Status.Failed() || s.stack.Status.Action() == "ROLLBACK" {
+		observation.Trouble = fmt.Sprintf("stack %s is %s: %s", g.ref.Name, s.stack.Status, Brief(s.stack.Reason))
+	}
+	return observation, s.count, nil
+}
+
+// awaits reports whether our last resize may still be in a queue before Heat.
+func (g *Group) awaits(s *snapshot) bool {
+	if g.sent != nil && (time.Now().After(g.sent.until) || s.count == g.sent.Count && slices.Equal(s.sticky, g.sent.Remove)) {
+		g.sent = nil
+	}
+	return g.sent != nil
+}
+
+// Resize checks a change against a fresh read and, if it is safe and has not
+// happened already, has submit send it.
+func (g *Group) Resize(ctx context.Context, change nodegroups.Change, submit func(context.Context, Resize) error) error {
+	if err := g.locate(ctx); err != nil {
+		return err
+	}
+	neighbours, err := g.api.resources(ctx, g.ref, "")
+	if err != nil {
+		return err
+	}
+	// Two updates within a second share a time stamp, so the template is read
+	// again whatever that says.
+	g.wiredAt = "unknown"
+	s, err := g.read(ctx)
+	if err != nil {
+		return err
+	}
+	if g.awaits(s) || s.resizing() {
+		return fault.Errorf(fault.TryLater, "another resize of stack %s is on its way", g.ref.Name)
+	}
+	if s.shows(change) {
+		return nil
+	}
+	if err := s.admitsUpdate(neighbours); err != nil {
+		return fmt.Errorf("stack %s: %w", g.ref.Name, err)
+	}
+	resize, err := s.plan(change)
+	if err != nil {
+		return err
+	}
+	err = submit(ctx, resize)
+	if err == nil || fault.Is(err, fault.OutcomeUnknown) {
+		g.sent = &sent{Resize: resize, until: time.Now().Add(g.config.Patience / 4)}
+	}
+	return err
+}
+
+// admitsUpdate refuses while an update would do more than resize the group.
+// It converges the whole stack, and Magnum's default-worker shares its stack
+// with the masters.
+func (s *snapshot) admitsUpdate(neighbours []resource) error {
+	switch status := s.stack.Status; {
+	case status.Action() == "DELETE" || status.Action() == "SUSPEND":
+		return fault.Errorf(fault.Permanent, "it is %s", status)
+	case status.InProgress() && status.Action() != "UPDATE":
+		return fault.Errorf(fault.TryLater, "it is %s", status)
+	}
+	for _, other := range neighbours {
+		switch {
+		case other.Name == s.group.Name || other.Type != groupType && other.Type != serverType:
+		case other.Status.Failed():
+			return fault.Errorf(fault.Permanent, "%s is %s, and a resize would make Heat rebuild its failed servers: repair it first", other.Name, other.Status)
+		case other.Status.InProgress():
+			return fault.Errorf(fault.TryLater, "%s is %s", other.Name, other.Status)
+		}
+	}
+	return nil
+}
