@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// pageSize bounds the peak of memory: a whole Node takes some fifty times
+	// pageSize bounds the peak of memory: a whole Node takes some twenty times
 	// the room of what is kept of it.
-	pageSize = 100
+	pageSize = 50
 	// watchSpan is how long the API server is asked to keep one watch open.
 	watchSpan = 5 * time.Minute
 

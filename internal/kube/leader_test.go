@@ -1,0 +1,166 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/fake"
+)
+
+// election fails the test if two of its replicas ever work at once.
+type election struct {
+	t       *testing.T
+	api     *fake.Clientset
+	working atomic.Int32
+}
+
+type replica struct {
+	*Leader
+	conn  *connection
+	terms atomic.Int32
+	stop  context.CancelFunc
+}
+
+func elect(t *testing.T, test func(*testing.T, *election)) {
+	synctest.Test(t, func(t *testing.T) { test(t, &election{t: t, api: newAPI()}) })
+}
+
+// join starts a replica whose work takes windDown to stop.
+func (e *election) join(always bool, windDown time.Duration) *replica {
+	ctx, stop := context.WithCancel(e.t.Context())
+	r := &replica{conn: connect(e.api), stop: stop}
+	r.Leader = r.conn.Leader(always)
+	done := make(chan struct{})
+	e.t.Cleanup(func() { <-done })
+	go func() {
+		defer close(done)
+		r.Run(ctx, func(term context.Context) {
+			r.terms.Add(1)
+			if e.working.Add(1) > 1 {
+				e.t.Error("two replicas work at once")
+			}
+			<-term.Done()
+			time.Sleep(windDown)
+			e.working.Add(-1)
+		})
+	}()
+	synctest.Wait()
+	return r
+}
+
+// after lets time pass, and checks who leads: that replica, or nobody if nil.
+func (e *election) after(d time.Duration, leader *replica) {
+	e.t.Helper()
+	time.Sleep(d)
+	synctest.Wait()
+	if leader == nil && e.working.Load() != 0 || leader != nil && !leader.Leading() {
+		e.t.Fatalf("after %v the wrong replica leads (%d at work)", d, e.working.Load())
+	}
+}
+
+func TestOnlyAReplicaThatIsCalledContends(t *testing.T) {
+	elect(t, func(t *testing.T, e *election) {
+		a, b := e.join(false, 0), e.join(false, 0)
+		e.after(time.Hour, nil)
+		if n := len(e.api.Actions()); n > 0 {
+			t.Errorf("idle replicas made %d requests", n)
+		}
+		for range 30 {
+			a.Called()
+			e.after(0, a)
+			e.after(10*time.Second, a)
+		}
+		if a.terms.Load() != 1 {
+			t.Errorf("steady calls made %d terms", a.terms.Load())
+		}
+		e.after(idleLimit, nil)
+		b.Called()
+		e.after(0, b)
+		e.after(idleLimit+2*retryPeriod, nil)
+		a.Called()
+		e.after(0, a)
+	})
+}
+
+func TestTheLeaseIsHeldUntilTheWorkHasStopped(t *testing.T) {
+	elect(t, func(_ *testing.T, e *election) {
+		slow := e.join(true, 3*leaseDuration)
+		next := e.join(true, 0)
+		slow.stop()
+		e.after(3*leaseDuration-time.Second, slow)
+		e.after(time.Second+retryPeriod, next)
+	})
+}
+
+func TestALeaderThatIsCutOffStopsBeforeItsRivalStarts(t *testing.T) {
+	elect(t, func(_ *testing.T, e *election) {
+		a, b := e.join(true, 0), e.join(true, 0)
+		e.after(time.Minute, a)
+		a.conn.down.Store(true)
+		e.after(termDuration, nil)
+		e.after(leaseDuration-termDuration+2*retryPeriod, b)
+		a.conn.down.Store(false)
+		e.after(time.Hour, b)
+	})
+}
+
+func TestAShortOutageEndsNoTerm(t *testing.T) {
+	elect(t, func(t *testing.T, e *election) {
+		a := e.join(true, 0)
+		a.conn.down.Store(true)
+		e.after(termDuration/2, a)
+		a.conn.down.Store(false)
+		e.after(time.Minute, a)
+		if a.terms.Load() != 1 {
+			t.Errorf("%d terms", a.terms.Load())
+		}
+	})
+}
+
+func TestADeletedLeaseMakesNoSecondLeader(t *testing.T) {
+	elect(t, func(t *testing.T, e *election) {
+		a := e.join(true, 0)
+		time.Sleep(retryPeriod / 2)
+		e.join(true, 0)
+		// The rival is the first to notice.
+		time.Sleep(retryPeriod * 3 / 4)
+		if err := e.api.CoordinationV1().Leases("kube-system").Delete(t.Context(), DefaultInstance, metav1.DeleteOptions{}); err != nil {
+			t.Fatal(err)
+		}
+		e.after(time.Minute, a)
+	})
+}
+
+type answering struct{}
+
+func (answering) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{Body: http.NoBody}, nil
+}
+
+func TestTheFenceStopsAnExpiredTermBeforeItsTimerFires(t *testing.T) {
+	send := func(ctx context.Context) error {
+		reply, err := Fence(answering{}).RoundTrip(httptest.NewRequestWithContext(ctx, http.MethodDelete, "http://127.0.0.1:1/", nil))
+		if err == nil {
+			err = reply.Body.Close()
+		}
+		return err
+	}
+	term := beginTerm(t.Context(), time.Now().Add(time.Hour))
+	if err := send(term.ctx); err != nil {
+		t.Errorf("within the term: %v", err)
+	}
+	term.deadline.Store(new(time.Now()))
+	if err := send(context.WithoutCancel(term.ctx)); !errors.Is(err, errExpired) || term.ctx.Err() == nil {
+		t.Errorf("past the term: %v, and its context has %v", err, term.ctx.Err())
+	}
+	if err := send(t.Context()); err != nil {
+		t.Errorf("outside any term: %v", err)
+	}
+}
