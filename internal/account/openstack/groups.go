@@ -18,6 +18,15 @@ type Groups struct {
 	Heat   []HeatGroup `yaml:"heat,omitempty" doc:"ResourceGroups of plain Heat stacks, one for each stack."`
 }
 
+// GroupIDs lists the ids that are known without a request, which Magnum's are not.
+func (g Groups) GroupIDs() []string {
+	var ids []string
+	for _, group := range g.Heat {
+		ids = append(ids, group.Name)
+	}
+	return ids
+}
+
 // Magnum picks node groups of one cluster.
 type Magnum struct {
 	Cluster       string        `yaml:"cluster" required:"true" doc:"The cluster's name or UUID."`

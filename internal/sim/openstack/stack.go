@@ -1,0 +1,238 @@
+package openstack
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Stack is a top-level stack with one ResourceGroup to scale.
+type Stack struct {
+	Name string
+	// Template is YAML. It is served as it is, but the simulator obeys only the
+	// group's count, removal_policies and removal_policies_mode, and whether the
+	// members are servers or templates.
+	Template string
+	// Resource names the group.
+	Resource string
+	// Parameters replace the template's defaults.
+	Parameters map[string]string
+	// NoServerID leaves the output OS::stack_id out of the members' template.
+	NoServerID bool
+}
+
+type state struct {
+	status, reason string
+	updated        time.Time
+}
+
+func (s state) inProgress() bool { return strings.HasSuffix(s.status, "_IN_PROGRESS") }
+func (s state) failed() bool     { return strings.HasSuffix(s.status, "_FAILED") }
+
+// end moves to COMPLETE or FAILED under the same action.
+func (s *state) end(outcome, reason string) {
+	action, _, _ := strings.Cut(s.status, "_")
+	s.status, s.reason = action+"_"+outcome, reason
+}
+
+type stack struct {
+	Stack
+	state
+	id       string
+	document object
+	template template
+	// groupName and labels are for the members' servers.
+	groupName string
+	labels    map[string]string
+	// neighbours are the stack's other resources.
+	neighbours map[string]string
+
+	// traversal counts updates. A newer one abandons what an older one has not begun.
+	traversal int
+	// reached is the last traversal that changed the nested stack.
+	reached int
+
+	group                state
+	nestedName, nestedID string
+	skipped, wanted      []string
+	members              []*member
+}
+
+type template struct {
+	Parameters map[string]struct{ Default any }
+	Resources  map[string]struct {
+		Type       string
+		Properties struct {
+			Count    any
+			Mode     any `yaml:"removal_policies_mode"`
+			Policies []struct {
+				List any `yaml:"resource_list"`
+			} `yaml:"removal_policies"`
+			Member struct{ Type string } `yaml:"resource_def"`
+		}
+	}
+}
+
+// AddStack creates a stack whose members are already up, and returns its id. Its
+// servers' Group is the stack's name.
+func (c *Cloud) AddStack(spec Stack) string {
+	defer c.lock()()
+	return c.addStack(spec, spec.Name, nil).id
+}
+
+// SetResourceStatus sets the status of a resource other than the group.
+func (c *Cloud) SetResourceStatus(stackID, resource, status string) {
+	defer c.lock()()
+	c.stack(stackID).neighbours[resource] = status
+}
+
+// Updates returns how many updates of a stack Heat has taken.
+func (c *Cloud) Updates(stackID string) int {
+	defer c.lock()()
+	return c.stack(stackID).traversal
+}
+
+func (c *Cloud) stack(nameOrID string) *stack {
+	return find(c.stacks, func(s *stack) bool { return s.id == nameOrID || s.Name == nameOrID })
+}
+
+func (c *Cloud) addStack(spec Stack, groupName string, labels map[string]string) *stack {
+	s := &stack{
+		Stack: spec, id: c.newUUID(), groupName: groupName, labels: labels, neighbours: map[string]string{},
+		state: state{status: "CREATE_COMPLETE", reason: "Stack CREATE completed successfully"},
+		group: state{status: "CREATE_COMPLETE", reason: "state changed", updated: c.now},
+
+		nestedName: spec.Name + "-" + spec.Resource + "-" + c.newSuffix(), nestedID: c.newUUID(),
+	}
+	if err := cmp.Or(yaml.Unmarshal([]byte(spec.Template), &s.document), yaml.Unmarshal([]byte(spec.Template), &s.template)); err != nil {
+		panic(fmt.Sprintf("template of stack %s: %v", spec.Name, err))
+	}
+	s.Parameters = map[string]string{}
+	for name, parameter := range s.template.Parameters {
+		s.Parameters[name] = text(parameter.Default)
+	}
+	maps.Copy(s.Parameters, spec.Parameters)
+	s.wanted = s.names()
+	for _, index := range s.wanted {
+		c.seedMember(s, index)
+	}
+	c.stacks = append(c.stacks, s)
+	return s
+}
+
+// text is a parameter as Heat shows it.
+func text(value any) string {
+	list, isList := value.([]any)
+	switch {
+	case value == nil:
+		return ""
+	case !isList:
+		return fmt.Sprint(value)
+	}
+	items := make([]string, len(list))
+	for i, item := range list {
+		items[i] = text(item)
+	}
+	return strings.Join(items, ",")
+}
+
+func (s *stack) resolve(property any) string {
+	if call, isCall := property.(object); isCall {
+		return s.Parameters[text(call["get_param"])]
+	}
+	return text(property)
+}
+
+func (s *stack) memberType() string { return s.template.Resources[s.Resource].Properties.Member.Type }
+
+// names returns the lowest indices that are off the skip list.
+func (s *stack) names() []string {
+	count, _ := strconv.Atoi(s.resolve(s.template.Resources[s.Resource].Properties.Count))
+	var names []string
+	for i := 0; len(names) < count; i++ {
+		if name := strconv.Itoa(i); !slices.Contains(s.skipped, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// update stores the parameters at once. The group hears of them only if no
+// newer update comes first.
+func (c *Cloud) update(s *stack, parameters map[string]string) {
+	maps.Copy(s.Parameters, parameters)
+	s.state = state{"UPDATE_IN_PROGRESS", "Stack UPDATE started", c.now}
+	s.traversal++
+	traversal, way := s.traversal, 0.5
+	if _, hasMasters := s.neighbours[mastersResource]; hasMasters {
+		way = 1.8
+	}
+	c.after(way, func() {
+		switch {
+		case s.traversal != traversal:
+		case c.faults.FailEarly:
+			s.end("FAILED", "Resource UPDATE failed: resources.network: Service Unavailable (HTTP 503)")
+		default:
+			s.group = state{"UPDATE_IN_PROGRESS", "state changed", c.now}
+			s.updateSkipList()
+			names := s.names()
+			c.after(0.1, func() { c.converge(s, traversal, names) })
+		}
+	})
+}
+
+// updateSkipList takes an index that exists or is already listed, or a
+// member's exact reference. It drops anything else without a word.
+func (s *stack) updateSkipList() {
+	properties := s.template.Resources[s.Resource].Properties
+	var skipped []string
+	if s.resolve(properties.Mode) != "update" {
+		skipped = slices.Clone(s.skipped)
+	}
+	for _, policy := range properties.Policies {
+		for name := range strings.SplitSeq(s.resolve(policy.List), ",") {
+			if slices.Contains(s.skipped, name) || s.member(name) != nil {
+				skipped = append(skipped, name)
+			} else if i := slices.IndexFunc(s.wanted, func(index string) bool { return s.ref(index) == name }); i >= 0 {
+				skipped = append(skipped, s.wanted[i])
+			}
+		}
+	}
+	slices.Sort(skipped)
+	s.skipped = slices.Compact(skipped)
+}
+
+func (c *Cloud) converge(s *stack, traversal int, names []string) {
+	s.wanted, s.reached = names, traversal
+	for _, m := range slices.Clone(s.members) {
+		if !slices.Contains(names, m.index) {
+			c.deleteMember(s, m)
+		}
+	}
+	for _, index := range names {
+		c.ensureMember(s, index)
+	}
+	c.settle(s, nil)
+}
+
+// settle ends the update at the first failure, or when every member is done.
+// Members go on with what they have begun even after the stack has failed.
+func (c *Cloud) settle(s *stack, failed *member) {
+	switch {
+	case !s.inProgress() || s.reached != s.traversal:
+	case failed != nil:
+		action, _, _ := strings.Cut(failed.status, "_")
+		s.group.end("FAILED", "resources."+s.Resource+": Resource "+action+" failed: "+failed.reason)
+		s.end("FAILED", "Resource UPDATE failed: "+s.group.reason)
+	case !slices.ContainsFunc(s.members, func(m *member) bool { return m.inProgress() }):
+		s.members = slices.DeleteFunc(s.members, func(m *member) bool { return m.status == "DELETE_COMPLETE" })
+		s.group.end("COMPLETE", "state changed")
+		s.end("COMPLETE", "Stack UPDATE completed successfully")
+	}
+}
