@@ -79,3 +79,19 @@ type Status struct {
 	// Error is set while passes fail.
 	Error string `json:"error,omitempty"`
 }
+
+// stateOf returns what the pass did with a leftover, or "" if it didn't find it.
+func (r Report) stateOf(c candidate) State {
+	for _, f := range r.Findings {
+		if f.Route != nil && c.leftover.Route != nil && *f.Route == *c.leftover.Route ||
+			f.Backend != nil && c.leftover.Backend != nil && f.Backend.Key() == c.leftover.Key {
+			return f.State
+		}
+	}
+	return ""
+}
+
+// setbacks ranks a leftover by how badly the pass fared with it.
+func (r Report) setbacks(c candidate) int {
+	return map[State]int{Failed: 1, Stuck: 2}[r.stateOf(c)]
+}

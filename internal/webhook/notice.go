@@ -96,7 +96,7 @@ func (n notice) leftover() (cleanup.Leftover, error) {
 	return cleanup.Leftover{
 		MachineID: n.Data.Machine.ID,
 		Key:       n.id(),
-		What:      fmt.Sprintf("%s notice for machine %s", n.Type, n.Data.Machine.ID),
+		What:      fmt.Sprintf("pending %s notice for machine %s", n.Type, n.Data.Machine.ID),
 		Detail:    map[string]string{noticeDetail: string(body)},
 	}, nil
 }

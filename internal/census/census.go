@@ -1,0 +1,163 @@
+// Package census establishes what is alive, for the sweep and the guard. They
+// have no record of a departure to go by, so they need proof from both sides:
+// the cloud says that a machine or an address is no more, and no Node disagrees.
+package census
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/machine"
+)
+
+// Target is what a route or a backend points at: a machine, or else an address.
+type Target struct {
+	MachineID string
+	Address   machine.Address
+}
+
+// OfBackend returns the target of a backend.
+func OfBackend(b cleanup.Backend) Target {
+	if b.MachineID != "" {
+		return Target{MachineID: b.MachineID}
+	}
+	return Target{Address: b.Address}
+}
+
+// OfRoute returns the target of a route.
+func OfRoute(r cleanup.Route) Target { return Target{Address: r.Gateway} }
+
+// Census is one reading of a cluster's Nodes and an account's machines.
+type Census struct {
+	// Nodes is nil without Kubernetes.
+	Nodes *machine.Nodes
+	// Hosts are the Nodes that run, beyond doubt, on machines of the account.
+	Hosts []cleanup.Host
+
+	cloud     cleanup.Cloud
+	departing func(machineID string) bool
+	machines  []machine.Machine
+	index     *machine.Index
+	claims    Claims
+	homes     map[string][]netip.Addr // the Hosts' addresses, by network
+
+	// Probe fills these.
+	gone      map[string]bool
+	vacant    map[machine.Address]bool
+	witnesses []witness
+}
+
+// Take lists the account's machines and ties nodes to them. departing says
+// which machines package cleanup is dealing with, and may be nil.
+func Take(ctx context.Context, cloud cleanup.Cloud, nodes *machine.Nodes, departing func(machineID string) bool) (*Census, error) {
+	machines, err := cloud.Machines.List(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("listing machines: %w", err)
+	}
+	c := &Census{
+		Nodes: nodes, cloud: cloud, departing: departing, machines: machines,
+		index: machine.NewIndex(cloud.Naming), claims: ClaimsOf(cloud.Naming, nodes),
+		homes: map[string][]netip.Addr{}, gone: map[string]bool{}, vacant: map[machine.Address]bool{},
+	}
+	for _, m := range machines {
+		c.index.Add(m)
+	}
+	for _, node := range nodes.All() {
+		match, err := c.index.Find(node)
+		if err != nil {
+			continue
+		}
+		m := machines[match.Position]
+		c.Hosts = append(c.Hosts, cleanup.Host{Node: node, Machine: m})
+		for _, a := range m.Addresses {
+			c.homes[a.Network] = append(c.homes[a.Network], a.IP)
+		}
+	}
+	return c, nil
+}
+
+// Probe asks the cloud about those targets that nothing is known to claim. A
+// machine that is gone stays gone, so it is not asked about again if earlier,
+// which may be nil, knew.
+func (c *Census) Probe(ctx context.Context, targets []Target, earlier *Census) error {
+	ids, addresses := c.suspects(targets)
+	for _, id := range ids {
+		if earlier != nil && earlier.gone[id] {
+			c.gone[id] = true
+			continue
+		}
+		gone, err := c.cloud.Machines.Gone(ctx, id)
+		if err != nil {
+			return fmt.Errorf("looking for machine %s: %w", id, err)
+		}
+		c.gone[id] = gone
+	}
+	if len(addresses) == 0 {
+		return nil
+	}
+	c.witnesses = c.chooseWitnesses(addresses)
+	for _, w := range c.witnesses {
+		addresses[w.address] = true
+	}
+	holders, err := c.cloud.Machines.Holders(ctx, slices.SortedFunc(maps.Keys(addresses), compareAddresses))
+	if err != nil {
+		return fmt.Errorf("looking for the holders of %d addresses: %w", len(addresses), err)
+	}
+	for a := range addresses {
+		_, held := holders[a]
+		c.vacant[a] = !held
+	}
+	return nil
+}
+
+func (c *Census) suspects(targets []Target) (ids []string, addresses map[machine.Address]bool) {
+	addresses = map[machine.Address]bool{}
+	for _, t := range targets {
+		_, listed := c.index.Position(t.MachineID)
+		switch {
+		case listed || c.claims.Cover(t) || c.Departing(t.MachineID):
+		case t.MachineID != "":
+			ids = append(ids, t.MachineID)
+		case t.Address.IP.IsValid():
+			addresses[t.Address] = true
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), addresses
+}
+
+// Dead returns the proof that a probed target is dead, or "". It counts only
+// if there is no [Census.Doubt].
+func (c *Census) Dead(t Target) string {
+	switch {
+	case c.claims.Cover(t):
+		return ""
+	case c.gone[t.MachineID]:
+		return fmt.Sprintf("the cloud says that machine %s no longer exists", t.MachineID)
+	case t.MachineID != "" || !c.vacant[t.Address]:
+		return ""
+	case c.Nodes == nil:
+		return fmt.Sprintf("nothing in the cloud has %s", t.Address.IP)
+	}
+	return fmt.Sprintf("nothing in the cloud has %s, and no Node", t.Address.IP)
+}
+
+// Departing reports whether package cleanup is dealing with a machine.
+func (c *Census) Departing(machineID string) bool {
+	return machineID != "" && c.departing != nil && c.departing(machineID)
+}
+
+// Inhabits reports whether one of the Hosts lives in that range of a network.
+func (c *Census) Inhabits(network string, subnet netip.Prefix) bool {
+	return slices.ContainsFunc(c.homes[network], subnet.Contains)
+}
+
+// Local reports whether a backend could ever have been one of the cluster's
+// Nodes. One in a network where no Node lives was put there by someone else.
+func (c *Census) Local(b cleanup.Backend) bool {
+	return b.MachineID != "" || len(c.homes[b.Address.Network]) > 0
+}

@@ -1,0 +1,113 @@
+package sweep
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/census"
+	"github.com/tidyscale/tidyscale/internal/machine"
+)
+
+// candidate is a route or a backend that is provably this cluster's.
+type candidate struct {
+	hook     string
+	leftover cleanup.Leftover
+	target   census.Target
+	evidence []string
+}
+
+// id differs for a backend that was made anew between two reads.
+func (c candidate) id() string {
+	id := c.hook + " " + c.leftover.Key
+	if b := c.leftover.Backend; b != nil {
+		id += " " + b.ID
+	}
+	return id
+}
+
+// ownRoutes returns the routes that are provably this cluster's. Routes have no
+// owner and clusters share both routers and default pod ranges, so the
+// destination alone proves nothing.
+func ownRoutes(tables []cleanup.RouteTable, podCIDRs []netip.Prefix, c *census.Census) []candidate {
+	var own []candidate
+	for _, table := range tables {
+		for _, route := range table.Routes {
+			pods := slices.IndexFunc(podCIDRs, func(p netip.Prefix) bool { return cleanup.Within(route.Destination, []netip.Prefix{p}) })
+			if pods < 0 {
+				continue
+			}
+			if home := homeOf(route.Gateway, table, c); home != "" {
+				own = append(own, candidate{
+					hook: cleanup.RoutesHook, leftover: cleanup.RouteLeftover(route), target: census.OfRoute(route),
+					evidence: []string{fmt.Sprintf("%s is in the pod range %s", route.Destination, podCIDRs[pods]), home},
+				})
+			}
+		}
+	}
+	return own
+}
+
+// homeOf returns the proof that a gateway is in the cluster's subnet, or "".
+func homeOf(gateway machine.Address, table cleanup.RouteTable, c *census.Census) string {
+	for _, subnet := range table.Subnets {
+		switch {
+		case !subnet.Contains(gateway.IP):
+		case c.Inhabits(gateway.Network, subnet):
+			return fmt.Sprintf("%s is in %s, where the cluster's Nodes live", gateway.IP, subnet)
+		case len(table.Subnets) == 1:
+			return fmt.Sprintf("%s is in %s, the table's only subnet", gateway.IP, subnet)
+		}
+	}
+	return ""
+}
+
+// ownBackends returns the backends in the pools of this cluster's Services,
+// and a note for each Service that has opted out.
+func ownBackends(balancers []cleanup.Balancer, c *census.Census) (own []candidate, notes []string) {
+	for i, allowed := range census.Allowed(balancers) {
+		b := balancers[i]
+		service := b.Service.Namespace + "/" + b.Service.Name
+		if allowed != cleanup.Enforce {
+			notes = append(notes, fmt.Sprintf("The backends of Service %s are not swept: it, or a Service that shares its pools, has the annotation %s.", service, census.ModeAnnotation))
+			continue
+		}
+		for _, backend := range b.Backends {
+			if c.Local(backend) && backend.Balancer == b.ID && slices.Contains(b.Pools, backend.Pool) {
+				own = append(own, candidate{
+					hook: cleanup.BackendsHook, leftover: cleanup.BackendLeftover(backend), target: census.OfBackend(backend),
+					evidence: []string{"its pool serves Service " + service},
+				})
+			}
+		}
+	}
+	return own, notes
+}
+
+// deadAmong returns, once each, the candidates that a probed census proves dead.
+func deadAmong(own []candidate, c *census.Census) []candidate {
+	var dead []candidate
+	have := map[string]bool{}
+	for _, cand := range own {
+		if proof := c.Dead(cand.target); proof != "" && !have[cand.id()] && !awaited(cand, c.Nodes, c.Nodes) {
+			have[cand.id()] = true
+			cand.evidence = append(slices.Clone(cand.evidence), proof)
+			dead = append(dead, cand)
+		}
+	}
+	return dead
+}
+
+// awaited reports whether a route may be meant for a Node that has its
+// destination, and has no address yet or is newer than the read.
+func awaited(c candidate, now, read *machine.Nodes) bool {
+	route := c.leftover.Route
+	return route != nil && slices.ContainsFunc(now.All(), func(n *machine.Node) bool {
+		if !slices.ContainsFunc(n.PodCIDRs, route.Destination.Overlaps) {
+			return false
+		}
+		known := read.Named(n.Name)
+		return known == nil || known.UID != n.UID || len(n.InternalIPs)+len(n.ExternalIPs) == 0
+	})
+}

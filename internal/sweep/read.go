@@ -1,0 +1,118 @@
+package sweep
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/census"
+	"github.com/tidyscale/tidyscale/internal/machine"
+)
+
+// reading is one complete read of Kubernetes and the cloud, judged.
+type reading struct {
+	began  time.Time
+	nodes  *machine.Nodes
+	tables []cleanup.RouteTable
+	dead   []candidate
+	// doubt says why nothing may rest on this reading. dead is then empty.
+	doubt string
+	notes []string
+}
+
+func (r reading) confirms(c candidate) bool {
+	return slices.ContainsFunc(r.dead, func(d candidate) bool { return d.id() == c.id() })
+}
+
+// read takes what could be removed first and the signs of life after it, so a
+// machine that arrives in between is seen as alive and never as missing.
+func (s *Sweeper) read(ctx context.Context) (reading, error) {
+	r := reading{began: time.Now(), notes: s.blindSpots()}
+	var err error
+	if r.tables, err = s.readTables(ctx); err != nil {
+		return r, err
+	}
+	balancers, err := s.readBalancers(ctx)
+	if err != nil {
+		return r, err
+	}
+	if len(balancers) == 0 && (len(r.tables) == 0 || len(s.cfg.PodCIDRs) == 0) {
+		return r, nil
+	}
+	if s.cfg.Cluster != nil {
+		if r.nodes, err = s.cfg.Cluster.CurrentNodes(ctx); err != nil {
+			return r, fmt.Errorf("reading Nodes: %w", err)
+		}
+	}
+	c, err := census.Take(ctx, s.cfg.Cloud, r.nodes, s.cfg.Departing)
+	if err != nil {
+		return r, err
+	}
+
+	own, notes := ownBackends(balancers, c)
+	own = append(ownRoutes(r.tables, s.cfg.PodCIDRs, c), own...)
+	r.notes = append(r.notes, notes...)
+	targets := make([]census.Target, len(own))
+	for i, cand := range own {
+		targets[i] = cand.target
+	}
+	if err := c.Probe(ctx, targets, nil); err != nil {
+		return r, err
+	}
+	if r.doubt = c.Doubt(); r.doubt == "" {
+		r.dead = deadAmong(own, c)
+	}
+	if r.nodes == nil && slices.ContainsFunc(r.tables, func(t cleanup.RouteTable) bool { return len(t.Subnets) > 1 }) {
+		r.notes = append(r.notes, "A route table with several subnets is not swept: without Kubernetes, nothing shows which of them is this cluster's.")
+	}
+	return r, nil
+}
+
+func (s *Sweeper) readTables(ctx context.Context) ([]cleanup.RouteTable, error) {
+	if s.cfg.Cloud.Router == nil || s.cfg.Modes[cleanup.RoutesHook] == cleanup.Off {
+		return nil, nil
+	}
+	tables, err := s.cfg.Cloud.Router.Tables(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("reading routes: %w", err)
+	}
+	return tables, nil
+}
+
+func (s *Sweeper) readBalancers(ctx context.Context) ([]cleanup.Balancer, error) {
+	if s.cfg.Cloud.Balancers == nil || s.cfg.Cluster == nil || s.cfg.Modes[cleanup.BackendsHook] == cleanup.Off {
+		return nil, nil
+	}
+	services, err := s.cfg.Cluster.Services(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("listing Services: %w", err)
+	}
+	if services = census.Managed(services); len(services) == 0 {
+		return nil, nil
+	}
+	balancers, err := s.cfg.Cloud.Balancers.Serving(ctx, services, nil)
+	if err != nil {
+		return nil, fmt.Errorf("reading load balancers: %w", err)
+	}
+	return balancers, nil
+}
+
+// blindSpots says what the set-up keeps a sweep from doing, lest an empty
+// report pass for a clean cloud.
+func (s *Sweeper) blindSpots() []string {
+	var notes []string
+	if s.cfg.Cloud.Router != nil && len(s.cfg.PodCIDRs) == 0 {
+		notes = append(notes, "Routes are not swept: give the cluster's pod range with --pod-cidr.")
+	}
+	if s.cfg.Cloud.Balancers != nil && s.cfg.Cluster == nil {
+		notes = append(notes, "Load balancers are not swept: without Kubernetes, nothing shows which are this cluster's.")
+	}
+	for _, hook := range []string{cleanup.RoutesHook, cleanup.BackendsHook} {
+		if mode := s.cfg.Modes[hook]; mode == cleanup.Off || mode == cleanup.Report {
+			notes = append(notes, fmt.Sprintf("No %s are removed: that hook's mode is %s.", hook, mode))
+		}
+	}
+	return notes
+}
