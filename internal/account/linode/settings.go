@@ -148,3 +148,17 @@ func (s *Settings) Portable() []string {
 	s.Token = account.Secret{Env: "LINODE_TOKEN"}
 	return []string{"Set the variable LINODE_TOKEN to the value of linode-token."}
 }
+
+// GroupIDs lists the ids that are known without a request.
+func (s *Settings) GroupIDs() []string {
+	var ids []string
+	for _, group := range s.Groups {
+		ids = append(ids, group.Name)
+	}
+	if s.OneNodePools != nil {
+		for _, t := range s.OneNodePools.Types {
+			ids = append(ids, t.Type)
+		}
+	}
+	return ids
+}
