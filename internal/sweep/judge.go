@@ -27,37 +27,48 @@ func (c candidate) id() string {
 	return id
 }
 
-// ownRoutes returns the routes that are provably this cluster's. Routes have no
-// owner and clusters share both routers and default pod ranges, so the
-// destination alone proves nothing.
-func ownRoutes(tables []cleanup.RouteTable, podCIDRs []netip.Prefix, c *census.Census) []candidate {
-	var own []candidate
+// ownRoutes returns the routes that are provably this cluster's, and a note if
+// others lead to its pod range. Routes have no owner, and clusters share both
+// routers and default pod ranges, so the destination alone proves nothing.
+func ownRoutes(tables []cleanup.RouteTable, podCIDRs []netip.Prefix, c *census.Census) (own []candidate, notes []string) {
+	// Where Nodes show which subnets are the cluster's, no other one counts.
+	sole := len(c.Hosts) == 0 && len(tables) == 1 && len(tables[0].Subnets) == 1
+	unproven := 0
 	for _, table := range tables {
 		for _, route := range table.Routes {
 			pods := slices.IndexFunc(podCIDRs, func(p netip.Prefix) bool { return cleanup.Within(route.Destination, []netip.Prefix{p}) })
 			if pods < 0 {
 				continue
 			}
-			if home := homeOf(route.Gateway, table, c); home != "" {
-				own = append(own, candidate{
-					hook: cleanup.RoutesHook, leftover: cleanup.RouteLeftover(route), target: census.OfRoute(route),
-					evidence: []string{fmt.Sprintf("%s is in the pod range %s", route.Destination, podCIDRs[pods]), home},
-				})
+			home := homeOf(route.Gateway, table.Subnets, sole, c)
+			if home == "" {
+				unproven++
+				continue
 			}
+			own = append(own, candidate{
+				hook: cleanup.RoutesHook, leftover: cleanup.RouteLeftover(route), target: census.OfRoute(route),
+				evidence: []string{fmt.Sprintf("%s is in the pod range %s", route.Destination, podCIDRs[pods]), home},
+			})
 		}
 	}
-	return own
+	switch {
+	case unproven > 0 && c.Nodes == nil:
+		notes = append(notes, fmt.Sprintf("Routes to the pod range that are not swept: %d. Without Kubernetes, nothing shows which of several subnets is this cluster's.", unproven))
+	case unproven > 0:
+		notes = append(notes, fmt.Sprintf("Routes to the pod range that are not swept: %d. No Node lives in their gateways' subnets.", unproven))
+	}
+	return own, notes
 }
 
 // homeOf returns the proof that a gateway is in the cluster's subnet, or "".
-func homeOf(gateway machine.Address, table cleanup.RouteTable, c *census.Census) string {
-	for _, subnet := range table.Subnets {
+func homeOf(gateway machine.Address, subnets []netip.Prefix, sole bool, c *census.Census) string {
+	for _, subnet := range subnets {
 		switch {
 		case !subnet.Contains(gateway.IP):
 		case c.Inhabits(gateway.Network, subnet):
 			return fmt.Sprintf("%s is in %s, where the cluster's Nodes live", gateway.IP, subnet)
-		case len(table.Subnets) == 1:
-			return fmt.Sprintf("%s is in %s, the table's only subnet", gateway.IP, subnet)
+		case sole:
+			return fmt.Sprintf("%s is in %s, the only subnet", gateway.IP, subnet)
 		}
 	}
 	return ""

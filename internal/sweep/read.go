@@ -51,9 +51,10 @@ func (s *Sweeper) read(ctx context.Context) (reading, error) {
 		return r, err
 	}
 
-	own, notes := ownBackends(balancers, c)
-	own = append(ownRoutes(r.tables, s.cfg.PodCIDRs, c), own...)
-	r.notes = append(r.notes, notes...)
+	routes, routeNotes := ownRoutes(r.tables, s.cfg.PodCIDRs, c)
+	backends, backendNotes := ownBackends(balancers, c)
+	own := slices.Concat(routes, backends)
+	r.notes = slices.Concat(r.notes, routeNotes, backendNotes)
 	targets := make([]census.Target, len(own))
 	for i, cand := range own {
 		targets[i] = cand.target
@@ -63,9 +64,6 @@ func (s *Sweeper) read(ctx context.Context) (reading, error) {
 	}
 	if r.doubt = c.Doubt(); r.doubt == "" {
 		r.dead = deadAmong(own, c)
-	}
-	if r.nodes == nil && slices.ContainsFunc(r.tables, func(t cleanup.RouteTable) bool { return len(t.Subnets) > 1 }) {
-		r.notes = append(r.notes, "A route table with several subnets is not swept: without Kubernetes, nothing shows which of them is this cluster's.")
 	}
 	return r, nil
 }

@@ -1,0 +1,259 @@
+package guard_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/budget"
+	"github.com/tidyscale/tidyscale/internal/census"
+	ct "github.com/tidyscale/tidyscale/internal/census/censustest"
+	"github.com/tidyscale/tidyscale/internal/event"
+	"github.com/tidyscale/tidyscale/internal/guard"
+	"github.com/tidyscale/tidyscale/internal/machine"
+)
+
+var writes = []string{"Annotate", "AddBackend", "AddRule", "RemoveBackend", "RemoveRoute"}
+
+func config(w *ct.World, mode cleanup.Mode) guard.Config {
+	return guard.Config{Cloud: w.Cloud(), Cluster: w, Settings: guard.Settings{Mode: mode}, Events: w.Record}
+}
+
+// run guards until stop is called or the test ends.
+func run(t *testing.T, g *guard.Guard) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	go g.Run(ctx)
+	return func() { cancel(); synctest.Wait() }
+}
+
+func start(t *testing.T, w *ct.World, mode cleanup.Mode) *guard.Guard {
+	g := guard.New(config(w, mode))
+	run(t, g)
+	return g
+}
+
+func pass(d time.Duration) { time.Sleep(d); synctest.Wait() }
+
+// lacking returns three members, of which the third has no backend.
+func lacking() *ct.World {
+	w := ct.New(3)
+	w.Edit(func(s *ct.State) { s.DropBackend(3) })
+	return w
+}
+
+func serves(w *ct.World, i int) bool { s := w.State(); return s.HasBackend(s.Backend("web", i)) }
+
+// on has f run just before each call of a method.
+func on(w *ct.World, method string, f func(*ct.State) error) {
+	w.Edit(func(s *ct.State) {
+		s.Before = func(s *ct.State, called string) error {
+			if called != method {
+				return nil
+			}
+			return f(s)
+		}
+	})
+}
+
+func TestSchedule(t *testing.T) {
+	tests := []struct {
+		name   string
+		change func(*ct.State)
+		alert  bool
+	}{
+		{"nothing changes", func(*ct.State) {}, false},
+		{"a label changes", func(s *ct.State) { s.Node(1).Labels = "a=b" }, false},
+		{"a Node comes", func(s *ct.State) { s.Join(4); s.Wire(4) }, true},
+		{"a Node goes", func(s *ct.State) { s.DropNode(2) }, true},
+		{"a Node is replaced", func(s *ct.State) { s.Node(2).UID = "new" }, true},
+		{"a Node turns Ready", func(s *ct.State) { s.Node(3).Ready = true }, true},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w := ct.New(3)
+				w.Edit(func(s *ct.State) { s.Node(3).Ready = false })
+				start(t, w, cleanup.Enforce)
+				pass(time.Hour + 2*time.Minute + time.Second)
+				w.Edit(func(s *ct.State) { tt.change(s); s.Calls = nil })
+				changed := time.Now()
+				pass(30 * time.Minute)
+
+				var got []int
+				for _, call := range w.State().Calls {
+					if call.Method == "Serving" {
+						got = append(got, int(call.At.Sub(changed).Minutes()))
+					}
+					if call.Cloud && call.Priority != budget.Background {
+						t.Errorf("%s is not background work", call.Method)
+					}
+				}
+				want := []int{7, 17, 27}
+				if tt.alert {
+					want = []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 20}
+				}
+				if diff := cmp.Diff(want, got); diff != "" || len(w.State().Events) > 0 {
+					t.Errorf("Events %v; minutes of the checks (-want +got):\n%s", w.State().Events, diff)
+				}
+			})
+		})
+	}
+}
+
+func TestAsksTheCloudNothingWithoutAServiceToGuard(t *testing.T) {
+	for name, change := range map[string]func(*ct.State){
+		"none":          func(s *ct.State) { s.Services = nil },
+		"another class": func(s *ct.State) { s.Services[0].Spec.LoadBalancerClass = new("metallb") },
+		"being deleted": func(s *ct.State) { s.Services[0].DeletionTimestamp = new(metav1.Now()) },
+		"opted out":     func(s *ct.State) { s.Services[0].Annotations[census.ModeAnnotation] = "off" },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			w := lacking()
+			w.Edit(change)
+			start(t, w, cleanup.Enforce)
+			pass(time.Hour)
+			if s := w.State(); slices.ContainsFunc(s.Calls, func(c ct.Call) bool { return c.Cloud }) || s.Count("Services") == 0 || len(s.Events) > 0 {
+				t.Errorf("%s: the cloud was asked, or Kubernetes never; Events %v", name, s.Events)
+			}
+		})
+	}
+}
+
+func TestIsOffWithoutKubernetesOrLoadBalancers(t *testing.T) {
+	w := lacking()
+	noCluster, noBalancers := config(w, cleanup.Enforce), config(w, cleanup.Enforce)
+	noCluster.Cluster, noBalancers.Cloud.Balancers = nil, nil
+	for _, cfg := range []guard.Config{config(w, cleanup.Off), noCluster, noBalancers} {
+		g := guard.New(cfg)
+		if g.Run(t.Context()); g.Status().Mode != cleanup.Off || len(w.State().Calls) > 0 {
+			t.Errorf("status %+v, calls %v", g.Status(), w.State().Calls)
+		}
+	}
+}
+
+func TestReportsOnceAndChangesNothing(t *testing.T) {
+	for _, tt := range []struct {
+		mode       cleanup.Mode
+		annotation string
+	}{{"", "enforce"}, {cleanup.Enforce, "report"}, {cleanup.Enforce, "false"}} {
+		synctest.Test(t, func(t *testing.T) {
+			w := ct.New(1)
+			w.Edit(func(s *ct.State) {
+				s.Services[0].Annotations[census.ModeAnnotation] = tt.annotation
+				s.DropBackend(1)
+				s.Wire(9)
+			})
+			g := start(t, w, tt.mode)
+			if pass(59 * time.Second); len(w.State().Events) > 0 || len(g.Status().Faults) > 0 {
+				t.Errorf("%+v: a fault counted at first sight", tt)
+			}
+			pass(3 * time.Hour)
+			want := []guard.Fault{
+				{Namespace: "default", Service: "web", Kind: guard.DeadBackend, What: "backend 10.0.0.9:30080 of load balancer web is dead (nothing in the cloud has 10.0.0.9, and no Node)"},
+				{Namespace: "default", Service: "web", Kind: guard.EmptyPool, What: "pool web of load balancer web has no live backend"},
+				{Namespace: "default", Service: "web", Kind: guard.MissingBackend, What: "backend 10.0.0.1:30080 of load balancer web is missing for Node m1"},
+			}
+			if diff := cmp.Diff(want, g.Status().Faults); diff != "" {
+				t.Errorf("%+v: faults (-want +got):\n%s", tt, diff)
+			}
+			if s := w.State(); len(s.Events) != 1 || s.Events[0].Object.Name != "web" || !s.Events[0].Warning || s.Count(writes...) > 0 {
+				t.Errorf("%+v: %d writes, Events %v", tt, s.Count(writes...), s.Events)
+			}
+		})
+	}
+}
+
+func TestLeavesAPassingFaultToTheController(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := lacking()
+		start(t, w, cleanup.Enforce)
+		pass(30 * time.Second)
+		w.Edit(func(s *ct.State) { s.Wire(3) })
+		if pass(time.Hour); w.State().Count(writes...) > 0 || len(w.State().Events) > 0 {
+			t.Errorf("Events: %v", w.State().Events)
+		}
+	})
+}
+
+func TestAddsNoBackendForANodeThatShouldHaveNone(t *testing.T) {
+	changes := map[string]func(*ct.State){
+		"not Ready":   func(s *ct.State) { s.Node(3).Ready = false },
+		"condemned":   func(s *ct.State) { s.Node(3).Condemned = true },
+		"terminating": func(s *ct.State) { s.Node(3).Terminating = true },
+		"excluded": func(s *ct.State) {
+			s.Node(3).Labels = machine.PackLabels(map[string]string{corev1.LabelNodeExcludeBalancers: ""})
+		},
+		"Node deleted":    func(s *ct.State) { s.DropNode(3) },
+		"machine deleted": func(s *ct.State) { s.DropMachine(3) },
+		"departing":       func(s *ct.State) { s.Aliases = []machine.Address{{}} },
+	}
+	for name, change := range changes {
+		// The change comes before the first check, or after the last one's reads.
+		for method, wantNudges := range map[string]int{"Services": 0, "Gone": 1} {
+			synctest.Test(t, func(t *testing.T) {
+				w := lacking()
+				on(w, method, func(s *ct.State) error { change(s); return nil })
+				cfg := config(w, cleanup.Enforce)
+				cfg.Departing = func(id string) bool { return id == ct.ID(3) && len(w.State().Aliases) > 0 }
+				run(t, guard.New(cfg))
+				if pass(time.Hour); serves(w, 3) || w.State().Count("Annotate") != wantNudges {
+					t.Errorf("%s at %s: Events %v", name, method, w.State().Events)
+				}
+			})
+		}
+	}
+}
+
+func TestAFailedReadRepairsNothing(t *testing.T) {
+	for _, method := range []string{"Services", "CurrentNodes", "List", "Serving", "Holders", "Service", "Gone", "Nodes"} {
+		synctest.Test(t, func(t *testing.T) {
+			w := lacking()
+			w.Edit(func(s *ct.State) { s.Wire(9) })
+			on(w, method, func(*ct.State) error { return errors.New("broken") })
+			start(t, w, cleanup.Enforce)
+			pass(time.Hour)
+			told := slices.ContainsFunc(w.State().Events, func(e event.Event) bool { return e.Warning && strings.Contains(e.Message, "broken") })
+			// Only an addition rests on the last two.
+			nudged := w.State().Count("Annotate") > 0 && method != "Gone" && method != "Nodes"
+			if serves(w, 3) || nudged || !told {
+				t.Errorf("%s fails: Events %v", method, w.State().Events)
+			}
+			w.Edit(func(s *ct.State) { s.Before = nil })
+			if pass(15 * time.Minute); !serves(w, 3) {
+				t.Errorf("%s works again, and there is no repair", method)
+			}
+		})
+	}
+}
+
+func TestValidate(t *testing.T) {
+	for _, good := range []guard.Settings{{}, {Interval: 30 * time.Second}} {
+		if err := good.Validate(); err != nil {
+			t.Errorf("%+v: %v", good, err)
+		}
+	}
+	for _, tt := range []struct {
+		key string
+		bad guard.Settings
+	}{
+		{"mode", guard.Settings{Mode: "on"}},
+		{"interval", guard.Settings{Interval: -1}},
+		{"alertInterval", guard.Settings{AlertInterval: -1}},
+		{"alertInterval", guard.Settings{AlertInterval: time.Hour}},
+		{"alertFor", guard.Settings{AlertFor: time.Minute}},
+		{"maxRepairs", guard.Settings{MaxRepairs: -1}},
+	} {
+		if err := tt.bad.Validate(); err == nil || !strings.HasPrefix(err.Error(), tt.key+": ") {
+			t.Errorf("%+v: error %v, want one about %s", tt.bad, err, tt.key)
+		}
+	}
+}

@@ -1,0 +1,278 @@
+package guard_test
+
+import (
+	"errors"
+	"net/netip"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/census"
+	ct "github.com/tidyscale/tidyscale/internal/census/censustest"
+	"github.com/tidyscale/tidyscale/internal/event"
+	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/guard"
+)
+
+func reasons(w *ct.World) []event.Reason {
+	var all []event.Reason
+	for _, e := range w.State().Events {
+		all = append(all, e.Reason)
+	}
+	return all
+}
+
+func TestAsksTheControllerFirstAndThenAddsItself(t *testing.T) {
+	for _, controllerWorks := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			w, wantAdded := lacking(), 1
+			if controllerWorks {
+				wantAdded = 0
+				on(w, "Annotate", func(s *ct.State) error { s.Wire(3); return nil })
+			}
+			g := start(t, w, cleanup.Enforce)
+			if pass(90 * time.Second); w.State().Count("Annotate") != 1 || w.State().Count("AddBackend") != 0 {
+				t.Errorf("after two checks: %v", reasons(w))
+			}
+			pass(time.Hour)
+			if diff := cmp.Diff([]event.Reason{event.BalancerFault, event.BalancerNudged, event.BalancerRepaired}, reasons(w)); diff != "" {
+				t.Errorf("Events (-want +got):\n%s", diff)
+			}
+			if !serves(w, 3) || w.State().Count("AddBackend") != wantAdded || len(g.Status().Faults) > 0 {
+				t.Errorf("controller works: %t; backends %v, status %+v", controllerWorks, w.State().Backends, g.Status())
+			}
+		})
+	}
+}
+
+// hetznercloud/hcloud-cloud-controller-manager#505
+func TestAddsNewNodesPastDeadBackendsThatAreReportedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := ct.New(8)
+		w.Edit((*ct.State).NameMachines)
+		g := start(t, w, cleanup.Enforce)
+		pass(time.Hour)
+		w.Edit(func(s *ct.State) {
+			for i := 1; i <= 8; i++ {
+				s.DropMachine(i)
+				s.DropNode(i)
+				s.Join(10 + i)
+			}
+		})
+		pass(6 * time.Hour)
+		s := w.State()
+		if len(s.Backends) != 16 || !s.ToldOnce(event.BalancerFault, "and 14 more") || s.Count("Annotate") != 1 || len(g.Status().Faults) != 8 {
+			t.Errorf("backends %v, Events %v", s.Backends, s.Events)
+		}
+		if got := s.Count("Gone"); got != 16 {
+			t.Errorf("%d look-ups of machines, want one for each old and each new", got)
+		}
+	})
+}
+
+// linode/linode-cloud-controller-manager#17
+func TestFollowsTheNodesForAControllerThatNeverDoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := lacking()
+		w.Edit(func(s *ct.State) { s.Node(3).Ready = false })
+		start(t, w, cleanup.Enforce)
+		for i := 4; i < 12; i++ {
+			w.Edit(func(s *ct.State) { s.Join(i) })
+			if pass(4 * time.Minute); !serves(w, i) {
+				t.Fatalf("Node %d was not added: %v", i, reasons(w))
+			}
+		}
+		pass(time.Hour)
+		w.Edit(func(s *ct.State) { s.Node(3).Ready = true })
+		if pass(4 * time.Minute); !serves(w, 3) {
+			t.Error("the Node that returned was not added")
+		}
+	})
+}
+
+func TestKeepsWithinTheLimitOfAPool(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := lacking()
+		w.Edit(func(s *ct.State) { s.Join(4); s.Limit = 3 })
+		start(t, w, cleanup.Enforce)
+		pass(time.Hour)
+		if s := w.State(); s.Count("AddBackend") != 1 || s.Count("Annotate") != 1 || !s.ToldOnce(event.BalancerFault, "limit of 3") {
+			t.Errorf("Events: %v", s.Events)
+		}
+	})
+}
+
+func TestGivesUpOnAFaultThatKeepsComingBackAndSaysHowToResume(t *testing.T) {
+	for name, undoEvery := range map[string]time.Duration{"at once": 7 * time.Second, "after a while": 31*time.Minute + time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			w := lacking()
+			g := guard.New(config(w, cleanup.Enforce))
+			stop := run(t, g)
+			for began := time.Now(); time.Since(began) < 3*time.Hour; {
+				pass(undoEvery)
+				w.Edit(func(s *ct.State) { s.DropBackend(3) })
+			}
+			s := w.State()
+			if s.Count("AddBackend") != 3 || !s.ToldOnce(event.BalancerGivenUp, "`kubectl -n default annotate --overwrite service web tidyscale.io/resync=resume`") {
+				t.Fatalf("%s: %d additions, Events %v", name, s.Count("AddBackend"), s.Events)
+			}
+
+			// Neither a new term nor a new Node revives it, and the new Node is served.
+			stop()
+			run(t, g)
+			w.Edit(func(s *ct.State) { s.Join(4) })
+			pass(48 * time.Hour)
+			if faults := g.Status().Faults; serves(w, 3) || !serves(w, 4) || len(faults) != 1 || !faults[0].GivenUp {
+				t.Errorf("%s: faults %+v", name, faults)
+			}
+
+			w.Edit(func(s *ct.State) { s.Services[0].Annotations[guard.ResyncAnnotation] = "resume" })
+			if pass(15 * time.Minute); !serves(w, 3) {
+				t.Errorf("%s: did not resume", name)
+			}
+		})
+	}
+}
+
+func TestWhenAnAdditionFails(t *testing.T) {
+	for class, wantGivenUp := range map[fault.Class]bool{fault.Permanent: true, fault.OutcomeUnknown: true, fault.TryLater: false} {
+		synctest.Test(t, func(t *testing.T) {
+			w := lacking()
+			on(w, "AddBackend", func(*ct.State) error { return fault.Errorf(class, "no") })
+			g := start(t, w, cleanup.Enforce)
+			pass(time.Hour)
+			if got := g.Status().Faults[0].GivenUp; got != wantGivenUp || got && w.State().Count("AddBackend") != 3 {
+				t.Errorf("%s: given up: %t, after %d attempts", class, got, w.State().Count("AddBackend"))
+			}
+		})
+	}
+}
+
+func TestAddsNothingIfItCannotAskTheController(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := lacking()
+		on(w, "Annotate", func(*ct.State) error { return errors.New("forbidden") })
+		start(t, w, cleanup.Enforce)
+		pass(time.Hour)
+		want := "A repair failed, so backend 10.0.0.3:30080 of load balancer web is missing for Node m3: annotating the Service, which needs the right to patch it: forbidden"
+		if told := w.State().Told(event.BalancerFault); serves(w, 3) || told[1] != want {
+			t.Errorf("told %q", told[:2])
+		}
+	})
+}
+
+func rule(port int, source string) cleanup.Rule {
+	return cleanup.Rule{Group: "lb-sg", Protocol: corev1.ProtocolTCP, Port: port, Source: netip.MustParsePrefix(source)}
+}
+
+// wiped returns a World whose Service admits one range, and has no rule for it.
+func wiped() *ct.World {
+	w := ct.New(2)
+	w.Edit(func(s *ct.State) {
+		s.Services[0].Spec.LoadBalancerSourceRanges = []string{"203.0.113.0/24"}
+		s.WantedRules = func(service *corev1.Service) []cleanup.Rule {
+			return []cleanup.Rule{rule(ct.NodePort, service.Spec.LoadBalancerSourceRanges[0])}
+		}
+	})
+	return w
+}
+
+func sameRules(want, got []cleanup.Rule) string {
+	return cmp.Diff(want, got, cmp.Comparer(func(a, b netip.Prefix) bool { return a == b }))
+}
+
+// kubernetes/cloud-provider-openstack#2699
+func TestRestoresOnlyTheRulesThatTheLiveServiceAsksFor(t *testing.T) {
+	tests := []struct {
+		name   string
+		change func(*ct.State)
+		want   []cleanup.Rule
+	}{
+		{"unchanged", func(*ct.State) {}, []cleanup.Rule{rule(ct.NodePort, "203.0.113.0/24")}},
+		{"narrowed", func(s *ct.State) { s.Services[0].Spec.LoadBalancerSourceRanges = []string{"203.0.113.0/28"} }, []cleanup.Rule{rule(ct.NodePort, "203.0.113.0/28")}},
+		{"deleted", func(s *ct.State) { s.Services = nil }, nil},
+		{"opted out", func(s *ct.State) { s.Services[0].Annotations[census.ModeAnnotation] = "off" }, nil},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w := wiped()
+				// The change comes between the last check's reads and its repair.
+				on(w, "Service", func(s *ct.State) error {
+					if s.Count("Service") == 2 {
+						tt.change(s)
+					}
+					return nil
+				})
+				start(t, w, cleanup.Enforce)
+				pass(time.Hour)
+				if diff := sameRules(tt.want, w.State().Rules); diff != "" {
+					t.Errorf("rules (-want +got):\n%s", diff)
+				}
+			})
+		})
+	}
+}
+
+func TestRepairsAWipeThatFollowsEveryScaleDown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := wiped()
+		for i := 3; i < 9; i++ {
+			w.Edit(func(s *ct.State) { s.Join(i); s.Wire(i) })
+		}
+		start(t, w, cleanup.Enforce)
+		pass(time.Hour)
+		for i := 3; i < 9; i++ {
+			w.Edit(func(s *ct.State) { s.DropNode(i) })
+			pass(100 * time.Second)
+			w.Edit(func(s *ct.State) { s.Rules = nil })
+			if pass(5 * time.Minute); len(w.State().Rules) != 1 {
+				t.Fatalf("no repair after Node %d went: %v", i, reasons(w))
+			}
+		}
+	})
+}
+
+func TestOpensNoMoreThanTheServiceAsksForWhateverTheAdapterSays(t *testing.T) {
+	udp := rule(ct.NodePort, "203.0.113.0/24")
+	udp.Protocol = corev1.ProtocolUDP
+	allowed := []cleanup.Rule{rule(ct.NodePort, "203.0.113.0/24"), rule(ct.NodePort, "10.0.0.0/16"), rule(32000, "10.0.0.0/16")}
+	refused := []cleanup.Rule{udp, rule(ct.NodePort, "0.0.0.0/0"), rule(ct.NodePort, "203.0.112.0/23"), rule(22, "203.0.113.0/24"), rule(0, "10.0.0.0/16"), rule(32000, "203.0.113.0/24")}
+	for _, byAnnotation := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			w := wiped()
+			w.Edit(func(s *ct.State) {
+				s.Services[0].Spec.HealthCheckNodePort = 32000
+				if byAnnotation {
+					s.Services[0].Spec.LoadBalancerSourceRanges = nil
+					s.Services[0].Annotations[corev1.AnnotationLoadBalancerSourceRangesKey] = "198.51.100.0/24, 203.0.113.0/24"
+				}
+				s.WantedRules = func(*corev1.Service) []cleanup.Rule { return append(refused, allowed...) }
+			})
+			start(t, w, cleanup.Enforce)
+			pass(time.Hour)
+			if diff := sameRules(allowed, w.State().Rules); diff != "" {
+				t.Errorf("rules (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestAnOptOutCoversASharedPool(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := lacking()
+		w.Edit(func(s *ct.State) {
+			s.Services, s.Shares = append(s.Services, ct.Service("api"), ct.Service("own")), map[string]string{"api": "web"}
+			s.Services[1].Annotations[census.ModeAnnotation] = "off"
+		})
+		g := start(t, w, cleanup.Enforce)
+		pass(time.Hour)
+		if s := w.State(); serves(w, 3) || !s.HasBackend(s.Backend("own", 3)) || g.Status().Balancers != 1 {
+			t.Errorf("backends %v, status %+v", s.Backends, g.Status())
+		}
+	})
+}

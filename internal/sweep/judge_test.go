@@ -1,0 +1,212 @@
+package sweep_test
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"pgregory.net/rapid"
+
+	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/census"
+	ct "github.com/tidyscale/tidyscale/internal/census/censustest"
+	"github.com/tidyscale/tidyscale/internal/machine"
+	"github.com/tidyscale/tidyscale/internal/sweep"
+)
+
+func address(network, ip string) machine.Address {
+	return machine.Address{Network: network, IP: netip.MustParseAddr(ip)}
+}
+
+func route(destination string, gateway machine.Address) cleanup.Route {
+	return cleanup.Route{Table: ct.Table, Destination: netip.MustParsePrefix(destination), Gateway: gateway}
+}
+
+func shareRouter(s *ct.State) {
+	s.Tables[0].Subnets = append(s.Tables[0].Subnets, netip.MustParsePrefix("10.1.0.0/16"))
+}
+
+func TestWhichRoutesGo(t *testing.T) {
+	dead := ct.Route(9)
+	tests := []struct {
+		name      string
+		route     cleanup.Route
+		change    func(*ct.State)
+		configure func(*sweep.Config)
+		goes      bool
+		note      string
+	}{
+		{name: "a pod route through a vacant address", route: dead, goes: true},
+		// kubernetes/kubernetes#56258
+		{name: "a live Node's range through a vacant address", route: route("10.42.1.0/24", ct.Address(9)), goes: true},
+		// hetznercloud/hcloud-cloud-controller-manager#425
+		{name: "a default route through an alias", route: route("0.0.0.0/0", ct.Address(9)), change: func(s *ct.State) { s.Aliases = append(s.Aliases, ct.Address(9)) }},
+		{name: "another range through a vacant address", route: route("192.168.50.0/24", ct.Address(9))},
+		{name: "a default route when the pod range is everything", route: route("0.0.0.0/0", ct.Address(9)), configure: func(c *sweep.Config) {
+			c.PodCIDRs = []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0")}
+		}},
+		{name: "a range wider than the pod range", route: route("10.42.0.0/15", ct.Address(9))},
+		{name: "a pod route through an alias", route: dead, change: func(s *ct.State) { s.Aliases = append(s.Aliases, ct.Address(9)) }},
+		{name: "a machine with no Node", route: dead, change: func(s *ct.State) { s.Join(9); s.DropNode(9) }},
+		{name: "a Node with no machine", route: dead, change: func(s *ct.State) { s.Join(9); s.DropMachine(9); s.Node(9).Ready = false }},
+		{name: "the range of a Node with no address yet", route: route("10.42.1.0/24", ct.Address(9)), change: func(s *ct.State) { s.Node(1).InternalIPs = nil }},
+		// kubernetes/cloud-provider-openstack#3128
+		{name: "another cluster's subnet of a shared router", route: route("10.42.9.0/24", address("other", "10.1.0.9")), change: shareRouter},
+		{name: "our subnet of a shared router", route: dead, change: shareRouter, goes: true},
+		{name: "our subnet's numbers in another network", route: route("10.42.9.0/24", address("other", "10.0.0.9")), change: shareRouter},
+		{name: "the only subnet, where no Node lives", route: route("10.42.9.0/24", address("other", "10.0.0.9")), note: "No Node lives"},
+		{name: "one of two tables, without Kubernetes", route: dead, configure: func(c *sweep.Config) { c.Cluster = nil }, note: "several subnets", change: func(s *ct.State) {
+			s.Tables = append(s.Tables, cleanup.RouteTable{ID: "theirs", Subnets: s.Tables[0].Subnets})
+		}},
+		{name: "a gateway in no subnet", route: route("10.42.9.0/24", address(ct.Network, "172.16.0.9"))},
+		{name: "the only subnet, without Kubernetes", route: dead, configure: func(c *sweep.Config) { c.Cluster = nil }, goes: true, note: "Load balancers are not swept"},
+		{name: "a shared router, without Kubernetes", route: dead, change: shareRouter, configure: func(c *sweep.Config) { c.Cluster = nil }, note: "several subnets"},
+		{name: "no pod range", route: dead, configure: func(c *sweep.Config) { c.PodCIDRs = nil }, note: "--pod-cidr"},
+		{name: "the hook only reports", route: dead, configure: hookMode(cleanup.RoutesHook, cleanup.Report), note: "mode is report"},
+		{name: "the hook is off", route: dead, configure: hookMode(cleanup.RoutesHook, cleanup.Off), note: "mode is off"},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			s, report := sweepAfter(t, func(s *ct.State) { s.AddRoutes(tt.route) }, tt.change, tt.configure)
+			if s.HasRoute(tt.route) == tt.goes || !s.HasRoute(ct.Route(1)) || !strings.Contains(strings.Join(report.Notes, " "), tt.note) {
+				t.Errorf("routes %v, report %+v", s.Tables[0].Routes, report)
+			}
+		})
+	}
+}
+
+func TestWhichBackendsGo(t *testing.T) {
+	byAddress := cleanup.Backend{Balancer: "web", Pool: "web", Address: ct.Address(9), Port: ct.NodePort}
+	byMachine := cleanup.Backend{Balancer: "web", Pool: "web", MachineID: ct.ID(9)}
+	share := func(s *ct.State) {
+		s.Services, s.Shares = append(s.Services, ct.Service("api")), map[string]string{"api": "web"}
+	}
+	tests := []struct {
+		name      string
+		backend   cleanup.Backend
+		change    func(*ct.State)
+		configure func(*sweep.Config)
+		goes      bool
+	}{
+		{name: "a vacant address", backend: byAddress, goes: true},
+		{name: "a machine that is gone", backend: byMachine, goes: true},
+		{name: "the same, with its Node not Ready", backend: byMachine, change: func(s *ct.State) { s.Join(9); s.DropMachine(9); s.Node(9).Ready = false }, goes: true},
+		{name: "the same, with its Node Ready", backend: byMachine, change: func(s *ct.State) { s.Join(9); s.DropMachine(9) }},
+		{name: "the same, while cleanup is at it", backend: byMachine, configure: func(c *sweep.Config) { c.Departing = func(id string) bool { return id == ct.ID(9) } }},
+		{name: "a machine with no Node", backend: byMachine, change: func(s *ct.State) { s.Join(9); s.DropNode(9) }},
+		// kubernetes/cloud-provider-openstack#2008
+		{name: "an address that a new Node has", backend: byAddress, change: func(s *ct.State) { s.Join(9) }},
+		// kubernetes/cloud-provider-openstack#3102
+		{name: "an address in another network", backend: cleanup.Backend{Balancer: "web", Pool: "web", Address: address("other", "10.0.0.9")}},
+		{name: "another cluster's load balancer", backend: cleanup.Backend{Balancer: "theirs", Pool: "theirs", Address: ct.Address(9)}},
+		{name: "a Service of another class", backend: byAddress, change: func(s *ct.State) { s.Services[0].Spec.LoadBalancerClass = new("metallb") }},
+		{name: "a Service that opted out", backend: byAddress, change: func(s *ct.State) { s.Services[0].Annotations[census.ModeAnnotation] = "report" }},
+		{name: "a pool of two Services", backend: byAddress, change: share, goes: true},
+		{name: "the same, when one opted out", backend: byAddress, change: func(s *ct.State) { share(s); s.Services[1].Annotations[census.ModeAnnotation] = "off" }},
+		{name: "the hook is off", backend: byAddress, configure: hookMode(cleanup.BackendsHook, cleanup.Off)},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			s, report := sweepAfter(t, func(s *ct.State) { s.Backends = append(s.Backends, tt.backend) }, tt.change, tt.configure)
+			if s.HasBackend(tt.backend) == tt.goes || s.Count("RemoveBackend") > 1 {
+				t.Errorf("backends %v, report %+v", s.Backends, report)
+			}
+		})
+	}
+}
+
+func hookMode(hook string, mode cleanup.Mode) func(*sweep.Config) {
+	return func(c *sweep.Config) { c.Modes = map[string]cleanup.Mode{hook: mode} }
+}
+
+// sweepAfter enforces once on three members. change and configure may be nil.
+func sweepAfter(t *testing.T, plant, change func(*ct.State), configure func(*sweep.Config)) (s *ct.State, report sweep.Report) {
+	synctest.Test(t, func(t *testing.T) {
+		w := ct.New(3)
+		if w.Edit(plant); change != nil {
+			w.Edit(change)
+		}
+		cfg := config(w)
+		if configure != nil {
+			configure(&cfg)
+		}
+		if report = enforce(t, cfg); report.Halted != "" {
+			t.Errorf("halted: %s", report.Halted)
+		}
+		s = w.State()
+	})
+	return s, report
+}
+
+// Each route and backend is labelled as it is generated, so the expectation
+// shares no logic with the sweep.
+func TestNeverLosesAForeignOrLiveRouteOrBackend(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := ct.New(1)
+		deadRoutes, deadBackends := map[cleanup.Route]bool{}, map[string]bool{}
+		w.Edit(func(s *ct.State) {
+			shareRouter(s)
+			if rapid.Bool().Draw(t, "byMachine") {
+				s.NameMachines()
+			}
+			for n, fate := range rapid.SliceOfN(rapid.SampledFrom([]string{"node", "machine", "only node", "alias", "gone", "gone"}), 0, 20).Draw(t, "fates") {
+				i := n + 2
+				populate(s, i, fate)
+				theirs := address("other", strings.Replace(ct.Address(i).IP.String(), "10.0.", "10.1.", 1))
+				pods := ct.Route(rapid.IntRange(1, 22).Draw(t, "range")).Destination.String()
+				routes := []cleanup.Route{route(pods, ct.Address(i)), route(pods, theirs), route("0.0.0.0/0", ct.Address(i)), route("10.0.0.0/8", ct.Address(i)), route("10.43.1.0/24", ct.Address(i))}
+				backends := []cleanup.Backend{s.Backend("web", i), s.Backend("theirs", i), {Balancer: "web", Pool: "web", Address: address("other", ct.Address(i).IP.String())}}
+				deadRoutes[routes[0]] = fate == "gone"
+				deadBackends[backends[0].Key()] = fate == "gone" || fate == "alias" && s.ByMachine
+				s.AddRoutes(rapid.SliceOfDistinct(rapid.SampledFrom(routes), rapid.ID).Draw(t, "routes")...)
+				// The third has the first's key, unless that names a machine.
+				if !s.ByMachine {
+					backends[2].Port = 1
+				}
+				s.Backends = append(s.Backends, rapid.SliceOfDistinct(rapid.SampledFrom(backends), cleanup.Backend.Key).Draw(t, "backends")...)
+			}
+		})
+		before, failAt := w.State(), rapid.IntRange(1, 80).Draw(t, "failAt")
+		w.Edit(func(s *ct.State) {
+			s.Before = func(s *ct.State, _ string) error {
+				if len(s.Calls) == failAt {
+					return errBroken
+				}
+				return nil
+			}
+		})
+
+		rapid.SyncTest(t, func(t *rapid.T) {
+			sweeper := sweep.New(config(w))
+			_, _ = sweeper.Once(t.Context(), cleanup.Enforce, sweep.CommandLimit) // It may meet the failure.
+			w.Edit(func(s *ct.State) { s.Before = nil })
+			if _, err := sweeper.Once(t.Context(), cleanup.Enforce, sweep.CommandLimit); err != nil {
+				t.Fatal(err)
+			}
+		})
+		after := w.State()
+		if i := slices.IndexFunc(before.Tables[0].Routes, func(r cleanup.Route) bool { return after.HasRoute(r) == deadRoutes[r] }); i >= 0 {
+			t.Errorf("%s had the wrong fate; dead: %t", before.Tables[0].Routes[i], deadRoutes[before.Tables[0].Routes[i]])
+		}
+		if i := slices.IndexFunc(before.Backends, func(b cleanup.Backend) bool { return after.HasBackend(b) == deadBackends[b.Key()] }); i >= 0 {
+			t.Errorf("%s had the wrong fate; dead: %t", before.Backends[i], deadBackends[before.Backends[i].Key()])
+		}
+	})
+}
+
+func populate(s *ct.State, i int, fate string) {
+	switch fate {
+	case "node":
+		s.Join(i)
+	case "machine":
+		s.Join(i)
+		s.DropNode(i)
+	case "only node":
+		s.Join(i)
+		s.DropMachine(i)
+	case "alias":
+		s.Aliases = append(s.Aliases, ct.Address(i))
+	}
+}
