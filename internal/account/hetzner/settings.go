@@ -12,7 +12,7 @@ import (
 type Settings struct {
 	Token           account.Secret `yaml:"token,omitempty" doc:"API token with read and write access. A file is read again when it changes. Without this, the variable HCLOUD_TOKEN."`
 	Endpoint        string         `yaml:"endpoint,omitempty" default:"https://api.hetzner.cloud/v1" doc:"Base URL of the API."`
-	Network         string         `yaml:"network,omitempty" doc:"ID or name of the private network that new servers join and whose routes are cleaned. Without it, routes are cleaned in the networks that the groups' servers are in."`
+	Network         string         `yaml:"network,omitempty" doc:"ID or name of the private network that new servers join and whose routes are cleaned. Without it, new servers join none, and routes are cleaned in whichever network a departed server was in."`
 	ClusterLabel    string         `yaml:"clusterLabel,omitempty" doc:"A server label, as key=value, that keeps this cluster apart from others in the project. New servers get it, and servers without it are in no group."`
 	AdoptUnlabelled bool           `yaml:"adoptUnlabelled,omitempty" doc:"Count servers that lack the key of clusterLabel as this cluster's. Those with another value never are."`
 	OmitZoneLabel   bool           `yaml:"omitZoneLabel,omitempty" doc:"Leave the zone label out of templates, for a cloud controller manager that doesn't set it."`
@@ -71,6 +71,15 @@ const (
 	defaultPollInterval    = 5 * time.Second
 	defaultCreateTimeout   = 15 * time.Minute
 )
+
+// GroupIDs lists the ids of the node groups.
+func (s *Settings) GroupIDs() []string {
+	var ids []string
+	for _, g := range s.Groups {
+		ids = append(ids, g.Name)
+	}
+	return ids
+}
 
 // Portable swaps user data that came from the in-tree settings for references
 // to files, and says what an operator has to do before using the result.

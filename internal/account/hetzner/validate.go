@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
-)
 
-const groupLabel = "hcloud/node-group"
+	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
+)
 
 // Validate implements [account.Settings].
 func (s *Settings) Validate() error {
@@ -31,7 +31,7 @@ func (s *Settings) Validate() error {
 	case s.ClusterLabel == "" && s.AdoptUnlabelled:
 		errs = append(errs, errors.New("adoptUnlabelled: needs clusterLabel"))
 	case s.ClusterLabel == "":
-	case value == "" || key == groupLabel:
+	case value == "" || key == cloud.GroupLabel:
 		errs = append(errs, fmt.Errorf("clusterLabel: %q is not a label of your own such as cluster=prod", s.ClusterLabel))
 	default:
 		errs = append(errs, under("clusterLabel", checkLabel(key, value))...)

@@ -1,0 +1,85 @@
+// Package hetzner reads and removes the network routes and load-balancer
+// targets of a Hetzner Cloud project.
+package hetzner
+
+import (
+	"context"
+	"errors"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/tidyscale/tidyscale/cleanup"
+	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
+	"github.com/tidyscale/tidyscale/internal/fault"
+)
+
+// Config says which routes are looked at.
+type Config struct {
+	// Network is an id or a name. Without one, all of the project's networks
+	// are read: servers may have been attached by something else.
+	Network string
+	// Lenient treats a network that doesn't exist as none.
+	Lenient bool
+}
+
+// New makes no request.
+func New(client *cloud.Client, config Config) cleanup.Cloud {
+	return cleanup.Cloud{
+		Name:      "hetzner",
+		Naming:    cloud.Naming,
+		Machines:  machines{client},
+		Router:    router{client, config},
+		Balancers: balancers{client},
+	}
+}
+
+func parseID(kind, text string) (int64, error) {
+	id, ok := cloud.ParseID(text)
+	if !ok {
+		return 0, fault.Errorf(fault.Permanent, "%q is not the id of a %s", text, kind)
+	}
+	return id, nil
+}
+
+// whole reads every page of a list. It refuses one that changed meanwhile,
+// because a deletion between two pages hides an entry.
+func whole[T any](ctx context.Context, what string, list func(context.Context, hcloud.ListOpts) ([]T, *hcloud.Response, error)) ([]T, error) {
+	var all []T
+	total := 0
+	for page := 1; ; page++ {
+		batch, reply, err := list(ctx, hcloud.ListOpts{Page: page, PerPage: 50})
+		if err != nil {
+			return nil, cloud.ReadError(err, "listing "+what)
+		}
+		all = append(all, batch...)
+		p := reply.Meta.Pagination
+		if p != nil && page > 1 && p.TotalEntries != total {
+			return nil, cloud.ReadError(errors.New("the list changed between its pages"), "listing "+what)
+		}
+		if p == nil || p.NextPage == 0 || len(batch) == 0 {
+			return all, nil
+		}
+		total = p.TotalEntries
+	}
+}
+
+// verdict decides what a failed removal means, from whether the thing is still
+// there. Hetzner's codes for "no such route" and for a target that it lists
+// but won't remove are not documented, so none is taken at its word.
+func verdict(err error, present func() (bool, error)) error {
+	if err == nil {
+		return nil
+	}
+	there, readErr := present()
+	switch {
+	case readErr != nil && fault.Is(err, fault.Permanent) && fault.Is(readErr, fault.Permanent):
+		return err
+	case readErr != nil:
+		return fault.Errorf(fault.OutcomeUnknown, "%w, and then %w", err, readErr)
+	case !there:
+		return nil
+	case fault.Is(err, fault.NotFound):
+		return fault.Errorf(fault.Permanent, "%w; Hetzner still lists it, so only its support can remove it", err)
+	}
+	return err
+}

@@ -1,0 +1,96 @@
+package hetzner
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+)
+
+const (
+	// lockedTries is how often a change is offered to a resource that someone
+	// else is changing.
+	lockedTries = 4
+	// queuedPolls is how many polls an action sits out while others are queued
+	// behind it. The last one's poll then answers for them all.
+	queuedPolls = 12
+	waitLimit   = 5 * time.Minute
+)
+
+// lane queues the changes of one network or load balancer, each of which takes
+// only one at a time.
+type lane struct {
+	turn   turn
+	queued atomic.Int32
+	// free is when the last change should be over. The turn guards it.
+	free time.Time
+}
+
+type lanes struct {
+	mu         sync.Mutex
+	byResource map[hcloud.ActionResource]*lane
+}
+
+func (l *lanes) of(resource hcloud.ActionResource) *lane {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byResource == nil {
+		l.byResource = map[hcloud.ActionResource]*lane{}
+	}
+	if l.byResource[resource] == nil {
+		l.byResource[resource] = &lane{turn: newTurn()}
+	}
+	return l.byResource[resource]
+}
+
+// Submit sends one change through the SDK.
+type Submit func() (*hcloud.Action, *hcloud.Response, error)
+
+// Perform submits a change when it is the resource's turn, and waits for its
+// action. It submits again only if Hetzner said that the resource was busy.
+func (c *Client) Perform(ctx context.Context, resource hcloud.ActionResource, doing string, submit Submit) error {
+	started, err := c.start(ctx, c.lanes.of(resource), doing, submit)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, waitLimit)
+	defer cancel()
+	if err := c.actions.wait(ctx, started); err != nil {
+		return fmt.Errorf("%s: %w", doing, err)
+	}
+	return nil
+}
+
+func (c *Client) start(ctx context.Context, l *lane, doing string, submit Submit) (*action, error) {
+	l.queued.Add(1)
+	err := l.turn.take(ctx)
+	l.queued.Add(-1)
+	if err != nil {
+		return nil, err
+	}
+	defer l.turn.release()
+	for try := 1; ; try++ {
+		if err := sleep(ctx, time.Until(l.free)); err != nil {
+			return nil, ReadError(err, doing)
+		}
+		raw, _, err := submit()
+		if hcloud.IsError(err, hcloud.ErrorCodeLocked, hcloud.ErrorCodeConflict) && try < lockedTries {
+			l.free = time.Now().Add(time.Duration(try) * c.actions.interval)
+			continue
+		}
+		if err != nil {
+			return nil, WriteError(err, doing)
+		}
+		expected, known := c.actions.expect(raw.Command)
+		if raw.Status == hcloud.ActionStatusRunning {
+			l.free = time.Now().Add(expected)
+		}
+		if known && l.queued.Load() > 0 {
+			expected *= queuedPolls
+		}
+		return c.actions.follow(raw, expected), nil
+	}
+}

@@ -1,0 +1,98 @@
+package hetzner
+
+import (
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/account/hetzner"
+	"github.com/tidyscale/tidyscale/internal/sim"
+)
+
+const serviceUID = "6b1f0c52-7d0e-4a53-9c1d-4e7a2f00c10d"
+
+// World is a project with node groups and one Service's load balancer.
+type World struct {
+	*Cloud
+	// Balancer is the id of the load balancer.
+	Balancer int64
+	layout   sim.Layout
+}
+
+var _ sim.World = (*World)(nil)
+
+// NewWorld starts with no routes and no targets.
+func NewWorld(layout sim.Layout) *World {
+	w := &World{Cloud: New(layout.Step), layout: layout}
+	most := 0
+	for _, g := range layout.Groups {
+		most += g.Max
+		for range g.Size {
+			w.Grow(g.Name)
+		}
+	}
+	// These are the smallest type of load balancer and the largest.
+	room := 25
+	if most > room {
+		room = 150
+	}
+	w.Balancer = w.AddBalancer("web", serviceUID, room)
+	return w
+}
+
+// Section implements [sim.World].
+func (*World) Section() string { return "hetzner" }
+
+// Settings implements [sim.World]. The result is a *[hetzner.Settings].
+func (w *World) Settings(baseURL string) (account.Settings, map[string]string) {
+	settings := &hetzner.Settings{Token: account.Secret{Env: "HCLOUD_TOKEN"}, Endpoint: baseURL, Network: Network}
+	if step := w.layout.Step; step > 0 {
+		settings.PollInterval, settings.RefreshInterval = step, 12*step
+	}
+	for _, g := range w.layout.Groups {
+		settings.Groups = append(settings.Groups, hetzner.Group{
+			Name: g.Name, Group: account.Group{Min: g.Min, Max: g.Max}, Type: "cx23", Location: locations[0], Image: Image,
+		})
+	}
+	return settings, map[string]string{"HCLOUD_TOKEN": Token}
+}
+
+// GroupID implements [sim.World].
+func (*World) GroupID(name string) string { return name }
+
+// Grow implements [sim.World].
+func (w *World) Grow(group string) { w.AddServer(Spec{Group: group}) }
+
+// Service implements [sim.World].
+func (*World) Service() *corev1.Service {
+	return &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "default", Name: "web", UID: serviceUID,
+			Annotations: map[string]string{"load-balancer.hetzner.cloud/use-private-ip": "true"},
+		},
+		Spec: corev1.ServiceSpec{
+			Type:  corev1.ServiceTypeLoadBalancer,
+			Ports: []corev1.ServicePort{{Name: "http", Protocol: corev1.ProtocolTCP, Port: 80, NodePort: 30080}},
+		},
+		Status: corev1.ServiceStatus{LoadBalancer: corev1.LoadBalancerStatus{Ingress: []corev1.LoadBalancerIngress{{IP: "203.0.113.10"}}}},
+	}
+}
+
+// Backends implements [sim.World].
+func (w *World) Backends() []sim.Backend {
+	var backends []sim.Backend
+	for _, t := range w.Targets(w.Balancer) {
+		backends = append(backends, sim.Backend{ServerID: strconv.FormatInt(t.ServerID, 10)})
+	}
+	return backends
+}
+
+// AddBackend implements [sim.World].
+func (w *World) AddBackend(s sim.Server) bool {
+	return w.AddTarget(w.Balancer, Target{ServerID: number(s.ID), PrivateIP: true})
+}
+
+// DropBackend implements [sim.World].
+func (w *World) DropBackend(s sim.Server) { w.DropTarget(w.Balancer, number(s.ID)) }

@@ -1,0 +1,156 @@
+// Package hetzner drives a node group of Hetzner Cloud servers. Hetzner has no
+// groups of its own: a group is the servers with one hcloud/node-group label.
+//
+// A member's key is its server's name. Names are unique in a project, so a
+// name that is fixed beforehand makes a repeated create harmless.
+package hetzner
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+	"sync"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
+	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/nodegroups"
+)
+
+// Config describes a group's servers. Things in the project are given by id or name.
+type Config struct {
+	Name           string
+	Cluster        Cluster
+	Type, Location string
+	Images         map[hcloud.Architecture]string
+	// UserData is asked for each scale-up, so that a new join token is used.
+	UserData func() (string, error)
+	Labels   map[string]string
+
+	Network string
+	// Subnet is invalid if Hetzner may choose.
+	Subnet                 netip.Prefix
+	Firewalls, SSHKeys     []string
+	PlacementGroup         string
+	PublicIPv4, PublicIPv6 bool
+
+	// Lenient makes servers without a network, firewall or key that is missing.
+	Lenient       bool
+	OmitZoneLabel bool
+}
+
+// Cluster is the server label that tells this cluster's servers from those of
+// another with the same group names. The zero value claims them all.
+type Cluster struct {
+	Key, Value string
+	// AdoptUnlabelled also claims servers that lack the key.
+	AdoptUnlabelled bool
+}
+
+func (c Cluster) claims(s cloud.Server) bool {
+	value, labelled := s.Labels[c.Key]
+	return c.Key == "" || value == c.Value || !labelled && c.AdoptUnlabelled
+}
+
+// Driver is a [nodegroups.Driver] and a [nodegroups.Namer].
+type Driver struct {
+	client *cloud.Client
+	config Config
+
+	mu sync.Mutex
+	// skipped is what the last servers were made without.
+	skipped []string
+}
+
+// New makes no request.
+func New(client *cloud.Client, config Config) *Driver {
+	return &Driver{client: client, config: config}
+}
+
+// NewName follows the in-tree provider, because installers select by name.
+func (d *Driver) NewName() string {
+	var random [8]byte
+	_, _ = rand.Read(random[:])
+	// It has to be a host name: 63 characters at most, and no underscore.
+	prefix := strings.ReplaceAll(d.config.Name, "_", "-")
+	prefix = strings.TrimRight(prefix[:min(len(prefix), 62-2*len(random))], ".")
+	return fmt.Sprintf("%s-%x", prefix, random)
+}
+
+func (d *Driver) labelled(s cloud.Server) bool { return s.Labels[cloud.GroupLabel] == d.config.Name }
+
+func (d *Driver) owns(s cloud.Server) bool { return d.labelled(s) && d.config.Cluster.claims(s) }
+
+// Observe implements [nodegroups.Driver]. It rarely costs a request.
+func (d *Driver) Observe(ctx context.Context) (nodegroups.Observation, error) {
+	var seen nodegroups.Observation
+	servers, err := d.client.Servers.All(ctx, d.labelled)
+	if errors.Is(err, cloud.ErrBehind) {
+		seen.Warnings = append(seen.Warnings, err.Error())
+	} else if err != nil {
+		return seen, err
+	}
+	for _, s := range servers {
+		if d.config.Cluster.claims(s) {
+			seen.Members = append(seen.Members, member(s))
+		} else {
+			seen.Warnings = append(seen.Warnings, d.stranger(s))
+		}
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	seen.Warnings = append(seen.Warnings, d.skipped...)
+	return seen, nil
+}
+
+func (d *Driver) stranger(s cloud.Server) string {
+	c := d.config.Cluster
+	if value, ok := s.Labels[c.Key]; ok {
+		return fmt.Sprintf("server %s is ignored: it has this group's name but the label %s=%s of another cluster", s.Machine(), c.Key, value)
+	}
+	return fmt.Sprintf("server %s is ignored: it lacks the label %s=%s; add that if it is this cluster's, or set adoptUnlabelled", s.Machine(), c.Key, c.Value)
+}
+
+func member(s cloud.Server) nodegroups.Member {
+	m := nodegroups.Member{Machine: s.Machine(), Key: s.Name, ProviderID: s.ProviderID(), State: state(s)}
+	if m.State == nodegroups.Failed {
+		m.Failure = &nodegroups.Failure{
+			Code:           cmp.Or(fault.Code(s.Failure), "action_failed"),
+			Message:        s.Failure.Error(),
+			OutOfResources: fault.Is(s.Failure, fault.OutOfResources),
+		}
+	}
+	return m
+}
+
+func state(s cloud.Server) nodegroups.State {
+	switch {
+	case s.Work == cloud.Deleting:
+		return nodegroups.Deleting
+	case s.Failure != nil:
+		return nodegroups.Failed
+	case s.Status == hcloud.ServerStatusDeleting:
+		return nodegroups.Deleting
+	case s.Work == cloud.Building, s.Status == hcloud.ServerStatusInitializing, s.Status == hcloud.ServerStatusStarting:
+		return nodegroups.Creating
+	case s.Status == hcloud.ServerStatusOff:
+		return nodegroups.Stopped
+	}
+	return nodegroups.Running
+}
+
+// Apply implements [nodegroups.Driver].
+func (d *Driver) Apply(ctx context.Context, change nodegroups.Change) error {
+	failed := nodegroups.Partial{}
+	d.create(ctx, change.Create, failed)
+	d.delete(ctx, change.Delete, failed)
+	if len(failed) == 0 {
+		return nil
+	}
+	return failed
+}
