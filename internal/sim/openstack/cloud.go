@@ -45,7 +45,8 @@ type Cloud struct {
 
 // Faults are the ways in which the cloud can misbehave.
 type Faults struct {
-	// Quota is the most servers that the project may have. Zero is no limit.
+	// Quota is the most servers that the project may have. Zero is no limit, and
+	// a negative one allows none.
 	Quota int
 	// NoValidHost puts new servers in ERROR.
 	NoValidHost bool

@@ -101,8 +101,8 @@ func (c *Cloud) launch(s *stack, m *member) {
 	switch {
 	case m.server != nil:
 		c.later(m, 1, func() { c.boot(s, m) })
-	case c.faults.Quota > 0 && len(c.servers) >= c.faults.Quota:
-		c.finish(s, m, fmt.Sprintf("Forbidden: %s: Quota exceeded for instances: Requested 1, but already used %d of %d instances (HTTP 403)", m.path(serverResource), len(c.servers), c.faults.Quota))
+	case c.faults.Quota != 0 && len(c.servers) >= c.faults.Quota:
+		c.finish(s, m, fmt.Sprintf("Forbidden: %s: Quota exceeded for instances: Requested 1, but already used %d of %d instances (HTTP 403)", m.path(serverResource), len(c.servers), max(0, c.faults.Quota)))
 	case c.faults.NoValidHost:
 		c.newServer(s, m, "ERROR")
 		c.later(m, 2, func() {

@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -29,9 +30,11 @@ type Flavor struct {
 
 type server struct {
 	sim.Server
-	status  string
-	portID  string
-	created time.Time
+	status string
+	portID string
+	// ownsPort is set if Nova made the port, and so deletes it with the server.
+	ownsPort bool
+	created  time.Time
 }
 
 // AddFlavor returns the new flavor's id.
@@ -62,7 +65,9 @@ func (c *Cloud) History() []sim.Change {
 // AddServer boots a server, with a port of its own, outside any stack.
 func (c *Cloud) AddServer(name string) sim.Server {
 	defer c.lock()()
-	return c.createServer(sim.Server{Name: name, Running: true}, c.network.CreatePort(name), "ACTIVE").Server
+	s := c.createServer(sim.Server{Name: name, Running: true}, c.network.CreatePort(name), "ACTIVE")
+	s.ownsPort = true
+	return s.Server
 }
 
 // RenameServer changes a server's name behind Heat's back.
@@ -102,7 +107,7 @@ func (c *Cloud) deleteServer(s *server) {
 	}
 	c.servers = slices.Delete(c.servers, i, i+1)
 	c.history = append(c.history, sim.Change{At: c.now, Server: s.Server, Deleted: true})
-	if s.Group == "" {
+	if s.ownsPort {
 		c.network.DeletePort(s.portID)
 	} else {
 		c.network.Attach(s.portID, "")
@@ -140,6 +145,7 @@ func (c *Cloud) routeNova() {
 		}
 		return ok(object{"server": s.json()})
 	}))
+	c.handle("POST "+novaPath+"/servers", c.bootOnPort)
 	c.handle("DELETE "+novaPath+"/servers/{id}", withServer(func(s *server) reply {
 		c.after(0.2, func() { c.deleteServer(s) })
 		return reply{status: http.StatusNoContent}
@@ -153,6 +159,24 @@ func (c *Cloud) routeNova() {
 	})
 	c.handle("GET "+novaPath+"/flavors/{id}", withFlavor(func(f Flavor) reply { return ok(object{"flavor": f.json()}) }))
 	c.handle("GET "+novaPath+"/flavors/{id}/os-extra_specs", withFlavor(func(f Flavor) reply { return ok(object{"extra_specs": f.ExtraSpecs}) }))
+}
+
+func (c *Cloud) bootOnPort(r *http.Request) reply {
+	var body struct {
+		Server struct {
+			Name     string
+			Networks []struct{ Port string }
+		}
+	}
+	if json.NewDecoder(r.Body).Decode(&body) != nil || len(body.Server.Networks) != 1 {
+		return novaError(http.StatusBadRequest, "badRequest", "The simulator boots a server on exactly one port.")
+	}
+	port, exists := c.network.Attach(body.Server.Networks[0].Port, "")
+	if !exists {
+		return novaError(http.StatusBadRequest, "badRequest", "Port id "+body.Server.Networks[0].Port+" could not be found.")
+	}
+	s := c.createServer(sim.Server{Name: body.Server.Name, Running: true}, port, "ACTIVE")
+	return reply{status: http.StatusAccepted, body: object{"server": object{"id": s.ID}}}
 }
 
 // listServers pages from the newest server to the oldest.
