@@ -59,7 +59,7 @@ func Classify(err error) error {
 }
 
 func classifyReply(reply gophercloud.ErrUnexpectedResponseCode) error {
-	code, message := explain(reply.Body)
+	code, message := explain(reply.Actual, reply.Body)
 	status, class := reply.Actual, fault.Permanent
 	switch {
 	case status == http.StatusNotFound && message == "":
@@ -90,7 +90,7 @@ func exhausted(code, message string) bool {
 }
 
 // explain finds the code and the sentence in each service's shape of error.
-func explain(body []byte) (code, message string) {
+func explain(status int, body []byte) (code, message string) {
 	type detail struct{ Type, Message string }
 	var shapes struct {
 		Error        detail // Keystone, Heat
@@ -101,6 +101,10 @@ func explain(body []byte) (code, message string) {
 	}
 	// A field of another type is skipped, and the rest is still filled in.
 	_ = json.Unmarshal(body, &shapes)
+	if heat := shapes.Error; heat.Type != "" && status != http.StatusNotFound && status != http.StatusConflict {
+		// Its other messages can quote a stack's parameters, user data among them.
+		return heat.Type, "Heat answered " + heat.Type
+	}
 	if found := cmp.Or(shapes.NeutronError, shapes.Error); found.Message != "" {
 		return found.Type, found.Message
 	}

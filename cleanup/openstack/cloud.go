@@ -1,0 +1,42 @@
+// Package openstack reads and removes what points at a Nova server: Neutron
+// routes and address pairs, and Octavia members. It also puts back the members
+// and security-group rules that openstack-cloud-controller-manager (OCCM) would
+// have made.
+//
+// The Network of every address here is the id of its subnet.
+package openstack
+
+import (
+	"github.com/tidyscale/tidyscale/cleanup"
+	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
+)
+
+// Options is what the cloud can't be asked.
+type Options struct {
+	// Routers are the ids of the routers that carry pod routes.
+	Routers []string
+	// MaxRoutes is Neutron's max_routes.
+	MaxRoutes int
+	// NoBalancers leaves Octavia alone.
+	NoBalancers bool
+	// NodeSelector and MemberSubnet are OCCM's defaults for a Service that has
+	// no annotation of its own.
+	NodeSelector, MemberSubnet string
+}
+
+// New returns a project's adapters. It makes no request.
+func New(client *cloud.Client, options Options) cleanup.Cloud {
+	c := cleanup.Cloud{
+		Name:     "openstack",
+		Naming:   cloud.Naming,
+		Machines: machines{client},
+		Hooks:    []cleanup.Hook{&addressPairs{client: client}},
+	}
+	if len(options.Routers) > 0 {
+		c.Router = router{client, options}
+	}
+	if !options.NoBalancers {
+		c.Balancers = &balancers{client: client, options: options}
+	}
+	return c
+}

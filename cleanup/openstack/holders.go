@@ -1,0 +1,56 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/tidyscale/tidyscale/internal/machine"
+)
+
+// Holders reads all ports of the networks concerned, because Neutron can't
+// filter by address pair, and a virtual IP may be nothing else.
+func (m machines) Holders(ctx context.Context, addresses []machine.Address) (map[machine.Address]string, error) {
+	session, err := m.client.Session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	subnets, ports, err := readNetworks(ctx, m.client, addresses)
+	if err != nil {
+		return nil, err
+	}
+	held := occupants(ports)
+	holders := map[machine.Address]string{}
+	for _, address := range addresses {
+		switch in := subnets[address.Network]; {
+		case held[address] != "":
+			holders[address] = held[address]
+		case !in.CIDR.Contains(address.IP):
+			holders[address] = "something outside the known subnets"
+		case in.ProjectID != session.Project.ID && !slices.Contains(session.Roles, "admin"):
+			holders[address] = "possibly another project's port on the shared subnet " + in.ID
+		}
+	}
+	return holders, nil
+}
+
+// occupants says who can answer at each address. A port that is plugged into
+// nothing can't, and Heat leaves one behind a deleted server for a while.
+func occupants(ports []port) map[machine.Address]string {
+	held := map[machine.Address]string{}
+	for _, p := range ports {
+		if p.DeviceID == "" && p.DeviceOwner == "" {
+			continue
+		}
+		for _, address := range p.addresses() {
+			held[address] = cmp.Or(p.server(), "port "+p.ID)
+			for _, pair := range p.Pairs {
+				if prefix := parseRange(pair.IP); prefix.IsSingleIP() {
+					virtual := machine.Address{Network: address.Network, IP: prefix.Addr()}
+					held[virtual] = cmp.Or(held[virtual], "an address pair of port "+p.ID)
+				}
+			}
+		}
+	}
+	return held
+}

@@ -1,0 +1,69 @@
+package openstack
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/tidyscale/tidyscale/internal/fault"
+)
+
+// turns lets one caller at a time change each resource, so that our own
+// changes never collide. The zero value is ready.
+type turns struct {
+	mu    sync.Mutex
+	taken map[string]chan struct{}
+}
+
+func (t *turns) take(ctx context.Context, id string) (release func(), err error) {
+	for {
+		t.mu.Lock()
+		done, busy := t.taken[id]
+		if !busy {
+			if t.taken == nil {
+				t.taken = map[string]chan struct{}{}
+			}
+			t.taken[id] = make(chan struct{})
+		}
+		t.mu.Unlock()
+		if !busy {
+			return func() { t.release(id) }, nil
+		}
+		select {
+		case <-done:
+		case <-ctx.Done():
+			return nil, fault.Errorf(fault.TryLater, "waiting for an earlier change: %w", ctx.Err())
+		}
+	}
+}
+
+func (t *turns) release(id string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	close(t.taken[id])
+	delete(t.taken, id)
+}
+
+const (
+	firstPause   = 50 * time.Millisecond
+	longestPause = 2 * time.Second
+)
+
+// until repeats try, ever more slowly, until it is done, it fails, or patience
+// runs out. Then the error says what is still so.
+func until(ctx context.Context, patience time.Duration, still string, try func() (done bool, err error)) error {
+	deadline := time.Now().Add(patience)
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		if done, err := try(); done || err != nil {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return fault.Errorf(fault.TryLater, "%s after %v", still, patience)
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return fault.Errorf(fault.OutcomeUnknown, "%s: %w", still, ctx.Err())
+		}
+	}
+}

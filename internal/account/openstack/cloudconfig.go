@@ -1,0 +1,119 @@
+package openstack
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+
+	"gopkg.in/gcfg.v1"
+
+	"github.com/tidyscale/tidyscale/internal/account"
+)
+
+// cloudConfig is the part that we use of the INI file of the in-tree provider
+// and of the controller manager. Both read it with gcfg, whose quoting and
+// comments are unlike any other parser's.
+type cloudConfig struct {
+	Global struct {
+		AuthURL          string `gcfg:"auth-url"`
+		UserID           string `gcfg:"user-id"`
+		Username         string
+		Password         string
+		UserDomainID     string `gcfg:"user-domain-id"`
+		UserDomainName   string `gcfg:"user-domain-name"`
+		TenantID         string `gcfg:"tenant-id"`
+		TenantName       string `gcfg:"tenant-name"`
+		TenantDomainID   string `gcfg:"tenant-domain-id"`
+		TenantDomainName string `gcfg:"tenant-domain-name"`
+		DomainID         string `gcfg:"domain-id"`
+		DomainName       string `gcfg:"domain-name"`
+		TrustID          string `gcfg:"trust-id"`
+		TrusteeID        string `gcfg:"trustee-id"`
+		TrusteePassword  string `gcfg:"trustee-password"`
+
+		ApplicationCredentialID     string `gcfg:"application-credential-id"`
+		ApplicationCredentialName   string `gcfg:"application-credential-name"`
+		ApplicationCredentialSecret string `gcfg:"application-credential-secret"`
+
+		Region       string
+		EndpointType string `gcfg:"os-endpoint-type"`
+		CAFile       string `gcfg:"ca-file"`
+		CertFile     string `gcfg:"cert-file"`
+		KeyFile      string `gcfg:"key-file"`
+		TLSInsecure  string `gcfg:"tls-insecure"`
+
+		UseClouds  bool   `gcfg:"use-clouds"`
+		CloudsFile string `gcfg:"clouds-file"`
+		Cloud      string
+	}
+	Route struct {
+		RouterID string `gcfg:"router-id"`
+	}
+	LoadBalancer struct {
+		Enabled        bool
+		NodeSelector   string `gcfg:"node-selector"`
+		SubnetID       string `gcfg:"subnet-id"`
+		MemberSubnetID string `gcfg:"member-subnet-id"`
+	}
+}
+
+var (
+	gcfgLine     = regexp.MustCompile(`^(\d+):\d+: `)
+	gcfgVariable = regexp.MustCompile(`variable "([a-zA-Z-]+)"$`)
+)
+
+func readCloudConfig(path string) (cloudConfig, error) {
+	text, err := account.ReadText(path)
+	if err != nil {
+		return cloudConfig{}, err
+	}
+	var file cloudConfig
+	file.LoadBalancer.Enabled = true
+	if err := gcfg.FatalOnly(gcfg.ReadStringInto(&file, string(text)+"\n")); err != nil {
+		return cloudConfig{}, fmt.Errorf("%s: %w", path, withoutValues(err))
+	}
+	return file, nil
+}
+
+// withoutValues keeps only the place of a parser's error, which can quote a secret.
+func withoutValues(err error) error {
+	if line := gcfgLine.FindStringSubmatch(err.Error()); line != nil {
+		return fmt.Errorf(`line %s is neither [Section] nor key = value under one; keys have no _, and a value with ; # " or \ goes in double quotes with " and \ escaped`, line[1])
+	}
+	if variable := gcfgVariable.FindStringSubmatch(err.Error()); variable != nil {
+		return fmt.Errorf("%s has no value, or one of the wrong kind", variable[1])
+	}
+	return errors.New("a key has no value, or one of the wrong kind")
+}
+
+func cloudConfigProfile(path string, getenv func(string) string) (profile, error) {
+	file, err := readCloudConfig(path)
+	if err != nil {
+		return profile{}, err
+	}
+	g, lb := file.Global, file.LoadBalancer
+	p := profile{
+		login: login{
+			AuthURL: g.AuthURL, UserID: g.UserID, Username: g.Username, Password: g.Password,
+			UserDomainID: g.UserDomainID, UserDomainName: g.UserDomainName, DomainID: g.DomainID, DomainName: g.DomainName,
+			ProjectID: g.TenantID, ProjectName: g.TenantName, ProjectDomainID: g.TenantDomainID, ProjectDomainName: g.TenantDomainName,
+			TrustID: g.TrustID, ApplicationCredentialID: g.ApplicationCredentialID, ApplicationCredentialName: g.ApplicationCredentialName,
+			ApplicationCredentialSecret: g.ApplicationCredentialSecret,
+		},
+		connection:    connection{g.Region, g.EndpointType, g.CAFile, g.CertFile, g.KeyFile, g.TLSInsecure == "true"},
+		routerID:      file.Route.RouterID,
+		loadBalancers: LoadBalancers{Ignore: !lb.Enabled, NodeSelector: lb.NodeSelector, MemberSubnetID: cmp.Or(lb.MemberSubnetID, lb.SubnetID)},
+	}
+	if g.TrustID != "" {
+		p.UserID, p.Password = cmp.Or(g.TrusteeID, p.UserID), cmp.Or(g.TrusteePassword, p.Password)
+	}
+	if g.UseClouds {
+		entry, err := cloudsProfile(g.CloudsFile, g.Cloud, getenv)
+		if err != nil {
+			return profile{}, fmt.Errorf("use-clouds: %w", err)
+		}
+		p.login, p.connection = p.login.or(entry.login), p.connection.or(entry.connection)
+	}
+	return p, nil
+}

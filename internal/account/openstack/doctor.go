@@ -1,0 +1,130 @@
+package openstack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/account"
+	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
+)
+
+// doctor only reads, so it can show that a right to write is missing only from
+// the names of the roles.
+type doctor struct {
+	client   *cloud.Client
+	cloud    cleanup.Cloud
+	groups   Groups
+	insecure bool
+}
+
+func (d doctor) examine(ctx context.Context) []account.Finding {
+	session, err := d.client.Session(ctx)
+	if err != nil {
+		return []account.Finding{finding("credentials", account.Failure, err.Error(), "See docs/openstack-credentials.md.")}
+	}
+	findings := []account.Finding{
+		finding("credentials", account.OK, fmt.Sprintf("signed in to project %s as %s, by %s", session.Project.Name, session.User.Name, session.Method), ""),
+		roles(session), d.servers(ctx), d.router(ctx), d.balancers(ctx),
+	}
+	if d.insecure {
+		findings = append(findings, finding("TLS", account.Warning, "any server certificate is accepted, so the credentials can be intercepted",
+			"Give the cloud's CA in caFile, and turn verification back on."))
+	}
+	return append(findings, d.groups.check(ctx, d.client)...)
+}
+
+func finding(check string, severity account.Severity, message, fix string) account.Finding {
+	return account.Finding{Check: "openstack " + check, Severity: severity, Message: message, Fix: fix}
+}
+
+func roles(session *cloud.Session) account.Finding {
+	has := func(wanted string) bool {
+		return slices.ContainsFunc(session.Roles, func(role string) bool { return strings.EqualFold(role, wanted) })
+	}
+	message := "roles: " + strings.Join(slices.Sorted(slices.Values(session.Roles)), ", ")
+	switch {
+	case has("admin"):
+		return finding("roles", account.Warning, message+"; admin can delete the servers of every project", "Use credentials with only member and load-balancer_member.")
+	case !has("member") && !has("_member_"):
+		return finding("roles", account.Warning, message+"; under the default policies nothing can be changed without member", "Grant the role member in this project.")
+	}
+	return finding("roles", account.OK, message, "")
+}
+
+func (d doctor) servers(ctx context.Context) account.Finding {
+	machines, err := d.cloud.Machines.List(ctx)
+	if err != nil {
+		return finding("servers", account.Failure, err.Error(), "Check region and interface, and that Nova and Neutron can be reached from here.")
+	}
+	return finding("servers", account.OK, fmt.Sprintf("%d servers in region %s", len(machines), d.client.Region()), "")
+}
+
+func (d doctor) router(ctx context.Context) account.Finding {
+	if d.cloud.Router == nil {
+		return d.unconfiguredRouter(ctx)
+	}
+	tables, err := d.cloud.Router.Tables(ctx)
+	if err != nil {
+		return finding("router", account.Failure, err.Error(), "List the project's routers with: openstack router list")
+	}
+	type extension struct{ Alias string }
+	extensions, err := listNeutron[extension](ctx, d.client, nil, "extensions")
+	if err == nil && !slices.Contains(extensions, extension{"extraroute-atomic"}) {
+		err = errors.New("without the extraroute-atomic extension, Neutron can't remove one route safely")
+	}
+	if err != nil {
+		return finding("router", account.Failure, err.Error(), "Removing routes needs the Train release or later; or leave routers out.")
+	}
+	var parts []string
+	for _, table := range tables {
+		parts = append(parts, fmt.Sprintf("router %s has %d of %d routes", table.Name, len(table.Routes), table.Limit))
+	}
+	if slices.ContainsFunc(tables, func(t cleanup.RouteTable) bool { return len(t.Routes) >= t.Limit }) {
+		return finding("router", account.Warning, strings.Join(parts, "; "), "Look for dead routes with tidyscale sweep. If the cloud allows more, set maxRoutes.")
+	}
+	return finding("router", account.OK, strings.Join(parts, "; "), "")
+}
+
+// unconfiguredRouter is content unless some router has routes: most clusters
+// use an overlay network and have none.
+func (d doctor) unconfiguredRouter(ctx context.Context) account.Finding {
+	type router struct {
+		ID     string
+		Routes []struct{}
+	}
+	const message = "no router is set, so no routes are cleaned"
+	routers, _ := listNeutron[router](ctx, d.client, url.Values{"fields": {"id", "routes"}}, "routers")
+	if at := slices.IndexFunc(routers, func(r router) bool { return len(r.Routes) > 0 }); at >= 0 {
+		return finding("router", account.Warning, fmt.Sprintf("%s, yet router %s has %d", message, routers[at].ID, len(routers[at].Routes)),
+			"If they are this cluster's pod routes, add the router to routers, or set [Route] router-id.")
+	}
+	return finding("router", account.OK, message, "")
+}
+
+func listNeutron[T any](ctx context.Context, client *cloud.Client, query url.Values, collection string) ([]T, error) {
+	neutron, err := client.Network(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return cloud.List[T](ctx, neutron, query, collection)
+}
+
+func (d doctor) balancers(ctx context.Context) account.Finding {
+	if d.cloud.Balancers == nil {
+		return finding("load balancers", account.OK, "Octavia is ignored, so no members are cleaned", "")
+	}
+	if _, err := d.client.Octavia(ctx); errors.Is(err, cloud.ErrNoService) {
+		return finding("load balancers", account.OK, "the region has no Octavia, so there are no members to clean", "")
+	}
+	backends, err := d.cloud.Balancers.Backends(ctx, nil)
+	if err != nil {
+		return finding("load balancers", account.Failure, err.Error(),
+			"Grant the role load-balancer_member; a trust or application credential must then be made anew. Or set loadBalancers.ignore.")
+	}
+	return finding("load balancers", account.OK, fmt.Sprintf("Octavia has %d members in this project", len(backends)), "")
+}
