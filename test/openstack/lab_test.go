@@ -1,0 +1,117 @@
+//go:build openstack
+
+package openstack_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/quotasets"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/services"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/applicationcredentials"
+	"github.com/gophercloud/gophercloud/v2/openstack/orchestration/v1/stacks"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tidyscale/tidyscale/internal/sim/openstack"
+)
+
+const (
+	flavor       = "m1.small"
+	randomChains = 3
+)
+
+func labFile(t *testing.T, name string) string {
+	t.Helper()
+	dir := os.Getenv("TIDYSCALE_LAB")
+	if dir == "" {
+		t.Fatal("TIDYSCALE_LAB must name the lab's directory; `make test-openstack` sets it")
+	}
+	return filepath.Join(dir, name)
+}
+
+// scenario runs a test on the lab, as the last one left it.
+func scenario(t *testing.T, test func(*testing.T, *testCloud)) {
+	t.Helper()
+	var file struct {
+		Clouds map[string]struct {
+			Auth struct {
+				URL      string `yaml:"auth_url"`
+				Password string
+			}
+		}
+	}
+	check(t, yaml.Unmarshal(must(os.ReadFile(labFile(t, "clouds.yaml")))(t), &file))
+	auth := file.Clouds["lab"].Auth
+	c := &testCloud{transport: http.DefaultTransport, authURL: auth.URL, password: auth.Password}
+	c.trust = string(must(os.ReadFile(labFile(t, "state/cloud-config")))(t))
+	c.connect(t)
+	test(t, c)
+}
+
+// setFaults knows Quota, NoValidHost, Hold and FailBoot. They end with the test.
+func (c *testCloud) setFaults(t *testing.T, faults openstack.Faults) {
+	t.Helper()
+	ctx := context.WithoutCancel(t.Context())
+	for name, on := range map[string]bool{"run/hold": faults.Hold, "run/fail": faults.FailBoot} {
+		if check(t, os.RemoveAll(labFile(t, name))); on {
+			check(t, os.WriteFile(labFile(t, name), nil, 0o600))
+		}
+	}
+	nova := must(c.signIn(t, "admin").Compute(ctx))(t)
+	quota, status := 100, services.ServiceEnabled
+	if faults.Quota != 0 {
+		quota = faults.Quota
+	}
+	if faults.NoValidHost {
+		status = services.ServiceDisabled
+	}
+	project := must(c.Client.Session(ctx))(t).Project.ID
+	check(t, quotasets.Update(ctx, nova, project, quotasets.UpdateOpts{Instances: &quota}).Err)
+	nova.Microversion = "2.53"
+	for _, service := range must(services.ExtractServices(must(services.List(nova, services.ListOpts{Binary: "nova-compute"}).AllPages(ctx))(t)))(t) {
+		check(t, services.Update(ctx, nova, service.ID, services.UpdateOpts{Status: status}).Err)
+	}
+	if faults != (openstack.Faults{}) {
+		t.Cleanup(func() { c.setFaults(t, openstack.Faults{}) })
+	}
+}
+
+// createStack makes a stack on the cluster's network, and deletes it after the test.
+func (c *testCloud) createStack(t *testing.T, name, template string, size int) {
+	t.Helper()
+	ctx := context.WithoutCancel(t.Context())
+	heat := must(c.Client.Heat(ctx))(t)
+	created := must(stacks.Create(ctx, heat, stacks.CreateOpts{
+		Name: name, TemplateOpts: &stacks.Template{TE: stacks.TE{Bin: []byte(template)}},
+		Parameters: map[string]any{"size": size, "flavor": flavor, "image": "fcos", "network": cluster},
+	}).Extract())(t)
+	await := func(status string) {
+		eventually(t, "stack "+name+" is "+status, func() bool { return must(stacks.Get(ctx, heat, name, created.ID).Extract())(t).Status == status })
+	}
+	t.Cleanup(func() {
+		check(t, stacks.Delete(ctx, heat, name, created.ID).Err)
+		await("DELETE_COMPLETE")
+	})
+	await("CREATE_COMPLETE")
+}
+
+func (c *testCloud) keystone(t *testing.T) *gophercloud.ServiceClient {
+	return &gophercloud.ServiceClient{ProviderClient: must(c.Client.Compute(t.Context()))(t).ProviderClient, Endpoint: c.authURL + "/"}
+}
+
+// createCredential makes an application credential of the cluster's creator.
+func (c *testCloud) createCredential(t *testing.T) (id, secret string) {
+	t.Helper()
+	user := must(c.Client.Session(t.Context()))(t).User.ID
+	expiry := time.Now().UTC().Add(2 * time.Hour)
+	created := must(applicationcredentials.Create(t.Context(), c.keystone(t), user, applicationcredentials.CreateOpts{
+		Name: fmt.Sprint("suite-", expiry.UnixNano()), ExpiresAt: &expiry,
+	}).Extract())(t)
+	return created.ID, created.Secret
+}
