@@ -88,6 +88,9 @@ func (g *oneNodePools) survey(ctx context.Context) ([]linodego.LKENodePool, erro
 		if err != nil {
 			return nil, err
 		}
+		if size(members) < pool.Count {
+			members = slices.Insert(members, 0, nodegroups.Member{State: nodegroups.Creating})
+		}
 		if place.members = members; len(members) == 0 {
 			delete(g.places, id)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/linode/linodego"
 
@@ -17,7 +18,15 @@ type pool struct {
 	cluster *Cluster
 	id      int
 	roster  *roster
+	// unnamed is how many nodes the pool counts and has not named, and
+	// awaited is when that number last rose.
+	unnamed int
+	awaited time.Time
 }
+
+// namingPatience is how long LKE may take to name a node that it counts. It
+// usually takes a minute at most, and gives no word if it never will.
+const namingPatience = 10 * time.Minute
 
 // Pool returns the driver of one pool.
 func (c *Cluster) Pool(id int) nodegroups.Driver {
@@ -29,8 +38,21 @@ func (p *pool) Observe(ctx context.Context) (nodegroups.Observation, error) {
 	if err != nil {
 		return nodegroups.Observation{}, err
 	}
-	// A surplus means that the count has fallen and the list has yet to say who goes.
-	return nodegroups.Observation{Members: members, Busy: size(members) > current.Count}, nil
+	observation := nodegroups.Observation{Members: members, Busy: p.resizing(current, members)}
+	if p.unnamed > 0 && !observation.Busy {
+		observation.Trouble = p.shortfall(current)
+		observation.Warnings = []string{observation.Trouble}
+	}
+	return observation, nil
+}
+
+// resizing reports whether the pool's list has yet to catch up with its count.
+func (p *pool) resizing(current *linodego.LKENodePool, members []nodegroups.Member) bool {
+	return size(members) > current.Count || p.unnamed > 0 && time.Since(p.awaited) < namingPatience
+}
+
+func (p *pool) shortfall(current *linodego.LKENodePool) string {
+	return fmt.Sprintf("pool %d has a count of %d, and LKE has not made %d of those nodes: check the account's limits", p.id, current.Count, p.unnamed)
 }
 
 func (p *pool) Apply(ctx context.Context, change nodegroups.Change) error {
@@ -38,7 +60,7 @@ func (p *pool) Apply(ctx context.Context, change nodegroups.Change) error {
 	if err != nil {
 		return err
 	}
-	if current.Count != change.From || size(members) != change.From {
+	if p.resizing(current, members) || size(members) != change.From {
 		return fault.Errorf(fault.TryLater, "pool %d no longer has %d nodes", p.id, change.From)
 	}
 	switch {
@@ -46,7 +68,9 @@ func (p *pool) Apply(ctx context.Context, change nodegroups.Change) error {
 		return p.shrink(ctx, current, members, change.Delete)
 	case change.Size > current.Count:
 		return misnamed(p.cluster.client.GrowPool(ctx, p.cluster.id, p.id, change.Size), "pool id")
-	case change.Size < current.Count:
+	case change.Size > change.From:
+		return fault.Errorf(fault.OutOfResources, "%s", p.shortfall(current))
+	case change.Size < change.From:
 		return fault.Errorf(fault.Permanent, "pool %d shrinks only by naming nodes", p.id)
 	}
 	return nil
@@ -120,7 +144,15 @@ func (p *pool) survey(ctx context.Context) (*linodego.LKENodePool, []nodegroups.
 		return nil, nil, fault.Errorf(fault.Permanent, "%s", contested(p.id))
 	}
 	members, err := p.roster.members(ctx, current)
-	return current, members, err
+	if err != nil {
+		return nil, nil, err
+	}
+	unnamed := max(current.Count-size(members), 0)
+	if unnamed > p.unnamed {
+		p.awaited = time.Now()
+	}
+	p.unnamed = unnamed
+	return current, members, nil
 }
 
 func contested(pool int) string {

@@ -28,10 +28,8 @@ func newRoster(cluster *Cluster) *roster {
 	return &roster{cluster: cluster, known: map[int]nodegroups.Member{}}
 }
 
-// unnamedPrefix begins the Key of a node that a pool counts and has not named.
-const unnamedPrefix = "unnamed-"
-
-// members returns the pool's members. At least pool.Count are not Deleting.
+// members returns the pool's members, but for those that it counts and has yet
+// to name.
 func (r *roster) members(ctx context.Context, pool *linodego.LKENodePool) ([]nodegroups.Member, error) {
 	nodes := slices.Clone(pool.Linodes)
 	if len(nodes) < pool.Count {
@@ -50,9 +48,6 @@ func (r *roster) members(ctx context.Context, pool *linodego.LKENodePool) ([]nod
 		if node.InstanceID != 0 {
 			known[node.InstanceID] = member
 		}
-	}
-	for i := len(nodes); i < pool.Count; i++ {
-		members = append(members, nodegroups.Member{Key: unnamedPrefix + strconv.Itoa(i+1), State: nodegroups.Creating})
 	}
 	for _, id := range slices.Sorted(maps.Keys(r.known)) {
 		member := r.known[id]
