@@ -103,6 +103,9 @@ func TestStaleNameInTheStickyParameterDeletesNothing(t *testing.T) {
 			withGroup(t, 2, func(f *fixture) {
 				leaveStaleName(f)
 				f.wantDeleted()
+				if warnings := f.observe().Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "removal of members") {
+					f.Errorf("the warnings are %q", warnings)
+				}
 				f.SetFaults(openstack.Faults{})
 				f.apply(nodegroups.Change{From: 3, Size: 4})
 				f.wantDeleted()

@@ -56,7 +56,7 @@ func checkStack(ctx context.Context, name string, driver nodegroups.Driver) []ac
 		warn(observation.Trouble, "Remove the cause; the next resize tries again whatever failed.")
 	}
 	for _, warning := range observation.Warnings {
-		warn(warning, "Make the two ranges agree, here or with `openstack coe nodegroup update`.")
+		warn(warning, "See \"Warnings\" in docs/openstack.md.")
 	}
 	for _, member := range observation.Members {
 		if member.Failure != nil {

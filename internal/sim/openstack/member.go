@@ -75,9 +75,7 @@ func (c *Cloud) ensureMember(s *stack, index string) {
 	case m.failed():
 		m.state = state{"UPDATE_IN_PROGRESS", "state changed", c.now}
 		c.later(m, 0.4, func() { c.launch(s, m) })
-	case s.memberType() == serverType:
-	case m.inProgress():
-		m.status = "UPDATE_IN_PROGRESS"
+	case m.inProgress(), s.memberType() == serverType:
 	default:
 		m.state = state{"UPDATE_IN_PROGRESS", "state changed", c.now}
 		c.later(m, 0.4, func() { c.finish(s, m, "") })
