@@ -3,10 +3,12 @@ package hetzner
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strconv"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 
 	"github.com/tidyscale/tidyscale/internal/fault"
 )
@@ -26,7 +28,7 @@ type Catalog struct {
 	servers *Inventory
 
 	types     memo[hcloud.ServerType]
-	pricing   memo[hcloud.Pricing]
+	pricing   memo[schema.PricingGetResponse]
 	images    memo[hcloud.Image]
 	networks  memo[hcloud.Network]
 	firewalls memo[hcloud.Firewall]
@@ -50,20 +52,23 @@ func (c *Catalog) ServerType(ctx context.Context, name string) (*hcloud.ServerTy
 
 // IPv4Price returns the net hourly price of a public address in a location.
 func (c *Catalog) IPv4Price(ctx context.Context, location string) (float64, error) {
-	pricing, err := c.pricing.get(ctx, "", offerLife, func() (*hcloud.Pricing, error) {
-		pricing, _, err := c.api.Pricing.Get(ctx)
-		if err != nil {
-			return nil, ReadError(err, "reading prices")
+	reply, err := c.pricing.get(ctx, "", offerLife, func() (*schema.PricingGetResponse, error) {
+		// The SDK's own getter panics if there are fewer kinds of floating IP
+		// than of primary IP.
+		var reply schema.PricingGetResponse
+		request, err := c.api.NewRequest(ctx, http.MethodGet, "/pricing", nil)
+		if err == nil {
+			_, err = c.api.Do(request, &reply)
 		}
-		return &pricing, nil
+		return &reply, ReadError(err, "reading prices")
 	})
-	if pricing == nil {
+	if reply == nil {
 		return 0, err
 	}
-	for _, kind := range pricing.PrimaryIPs {
-		for _, price := range kind.Pricings {
+	for _, kind := range reply.Pricing.PrimaryIPs {
+		for _, price := range kind.Prices {
 			if kind.Type == "ipv4" && price.Location == location {
-				return strconv.ParseFloat(price.Hourly.Net, 64)
+				return strconv.ParseFloat(price.PriceHourly.Net, 64)
 			}
 		}
 	}
