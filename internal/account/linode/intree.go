@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gopkg.in/gcfg.v1"
 
@@ -40,13 +42,26 @@ func FromInTree(in account.InTree) (*Settings, error) {
 	}
 	var file cloudConfig
 	if err := gcfg.ReadStringInto(&file, string(text)); err != nil {
-		return nil, fmt.Errorf("%s: %w", in.CloudConfig, err)
+		return nil, fmt.Errorf("%s: %s", in.CloudConfig, explain(err))
 	}
 	settings, err := file.settings()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", in.CloudConfig, err)
 	}
 	return settings, nil
+}
+
+var (
+	position  = regexp.MustCompile(`^(\d+):(\d+):`)
+	tokenLike = regexp.MustCompile(`[[:xdigit:]]{16,}`)
+)
+
+// explain rewords an error of gcfg, which quotes a token that has slipped onto
+// a line of its own as an unknown key.
+func explain(err error) string {
+	message := strings.Join(strings.Fields(err.Error()), " ")
+	message = strings.NewReplacer("warnings: ", "", "warning: ", "", "can't store data at", "unknown setting:").Replace(message)
+	return tokenLike.ReplaceAllString(position.ReplaceAllString(message, "line $1, column $2:"), "...")
 }
 
 func (c cloudConfig) settings() (*Settings, error) {
@@ -71,6 +86,9 @@ func (c cloudConfig) settings() (*Settings, error) {
 		pools.Exclude = append(pools.Exclude, id)
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Types)) {
+		if !typeID.MatchString(name) {
+			return nil, fmt.Errorf("[nodegroup %q] does not name a Linode type such as g6-standard-2", name)
+		}
 		group, err := limits("%s-size", cmp.Or(c.Types[name].Min, least), cmp.Or(c.Types[name].Max, most))
 		if err != nil {
 			return nil, fmt.Errorf("[nodegroup %q] %w", name, err)

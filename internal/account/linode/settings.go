@@ -48,13 +48,11 @@ type Type struct {
 const (
 	defaultEndpoint     = "https://api.linode.com/v4"
 	defaultPollInterval = 5 * time.Second
-	// poolLimit is the most nodes that any tier of LKE allows a cluster.
-	poolLimit = 500
 )
 
 var (
 	versionPath = regexp.MustCompile(`^/v\d[a-z0-9]*/?$`)
-	typeID      = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)+$`)
+	typeID      = regexp.MustCompile(`^g\d+(-[a-z0-9]+){2,}$`)
 )
 
 // Validate implements [account.Settings].
@@ -68,8 +66,8 @@ func (s *Settings) Validate() error {
 	}
 	for i, group := range s.Groups {
 		errs = append(errs, under(fmt.Sprintf("groups[%d]", i), group.validate(s.Groups[:i])))
-		if s.OneNodePools != nil && slices.ContainsFunc(s.OneNodePools.Types, func(t Type) bool { return t.Type == group.Name }) {
-			errs = append(errs, fmt.Errorf("groups[%d]: name: %q is also the id of a group of one-node pools", i, group.Name))
+		if s.OneNodePools != nil && typeID.MatchString(group.Name) {
+			errs = append(errs, fmt.Errorf("groups[%d]: name: %q could be a Linode type, and so the id of a group of one-node pools", i, group.Name))
 		}
 	}
 	if s.OneNodePools != nil {
@@ -88,8 +86,6 @@ func (g Group) validate(earlier []Group) error {
 		return fmt.Errorf("name: %q is used twice", g.Name)
 	case slices.ContainsFunc(earlier, func(e Group) bool { return e.Pool == g.Pool }):
 		return fmt.Errorf("pool: %d is in two groups", g.Pool)
-	case g.Max > poolLimit:
-		return fmt.Errorf("max: %d is more than an LKE cluster can have (%d)", g.Max, poolLimit)
 	}
 	return g.Group.Validate()
 }

@@ -66,6 +66,7 @@ type Cloud struct {
 	history   []past
 
 	soldOut       bool
+	stalled       bool
 	unlistedUntil time.Time
 	denied        []string
 	lists, others limit
@@ -119,6 +120,12 @@ func (c *Cloud) newID() int {
 func (c *Cloud) SoldOut(soldOut bool) {
 	defer c.lock()()
 	c.soldOut = soldOut
+}
+
+// Stall has LKE accept new nodes and never make their Linodes.
+func (c *Cloud) Stall() {
+	defer c.lock()()
+	c.stalled = true
 }
 
 // HideNodes has every pool list no nodes for a while, whatever its count.

@@ -100,7 +100,7 @@ func (c *Cloud) resize(p *pool) {
 
 func (c *Cloud) provision(p *pool, n *node) {
 	c.after(c.step/2, func() {
-		if n.deleted {
+		if n.deleted || c.stalled {
 			return
 		}
 		i := c.launch(p, n)

@@ -67,6 +67,10 @@ func (w *World) Section() string { return "linode" }
 
 // Settings implements [sim.World].
 func (w *World) Settings(baseURL string) (account.Settings, map[string]string) {
+	return w.settings(baseURL), map[string]string{tokenVariable: Token}
+}
+
+func (w *World) settings(baseURL string) *linode.Settings {
 	settings := &linode.Settings{Token: account.Secret{Env: tokenVariable}, Endpoint: baseURL + "/v4", Cluster: ClusterID}
 	if w.layout.Step != 0 {
 		settings.PollInterval = max(w.layout.Step/4, time.Millisecond)
@@ -82,7 +86,7 @@ func (w *World) Settings(baseURL string) (account.Settings, map[string]string) {
 			settings.Groups = append(settings.Groups, linode.Group{Name: group.Name, Pool: w.poolIDs[group.Name], Group: limits})
 		}
 	}
-	return settings, map[string]string{tokenVariable: Token}
+	return settings
 }
 
 // GroupID implements [sim.World].

@@ -1,0 +1,95 @@
+package linode_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/account/linode"
+	"github.com/tidyscale/tidyscale/internal/sim"
+	simulator "github.com/tidyscale/tidyscale/internal/sim/linode"
+)
+
+func TestValidationNamesTheKey(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                                    "",
+		"endpoint: http://127.0.0.1:9/v4beta": "",
+		"endpoint: http://api.example.com/v4": "endpoint: need https",
+		"endpoint: https://api.example.com":   "endpoint: need a URL such as",
+		"endpoint: https://me:pw@api.example.com/v4":                                    "endpoint: need a URL such as",
+		"pollInterval: -1s":                                                             "pollInterval: -1s is negative",
+		"groups: [{name: a, pool: 1, max: 1}]":                                          "cluster: node groups need",
+		"cluster: 1, groups: [{name: a, max: 1}]":                                       "groups[0]: pool: give the id",
+		"cluster: 1, groups: [{name: a, pool: 1, min: 2, max: 1}]":                      "groups[0]: min 2 and max 1",
+		"cluster: 1, groups: [{name: a, pool: 1}, {name: a, pool: 2}]":                  `groups[1]: name: "a" is used twice`,
+		"cluster: 1, groups: [{name: a, pool: 1}, {name: b, pool: 1}]":                  "groups[1]: pool: 1 is in two groups",
+		"cluster: 1, oneNodePools: {types: [{type: Linode 4GB}]}":                       `oneNodePools: types[0]: type: "Linode 4GB" is not`,
+		"cluster: 1, oneNodePools: {types: [{type: g6-nanode-1}, {type: g6-nanode-1}]}": "types[1]: type: \"g6-nanode-1\" is listed twice",
+		"cluster: 1, groups: [{name: g6-standard-2, pool: 1}], oneNodePools: {max: 3}":  "groups[0]: name: \"g6-standard-2\" could be",
+	} {
+		var settings linode.Settings
+		if err := yaml.Unmarshal([]byte("{token: {env: T}, "+text+"}"), &settings); err != nil {
+			t.Fatal(err)
+		}
+		if err := settings.Validate(); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestWithoutGroupsAnAccountOnlyCleansAndFollowsItsTokenFile(t *testing.T) {
+	world, path := simulator.NewWorld(sim.Layout{}), filepath.Join(t.TempDir(), "token")
+	connect := func(token string) (*account.Account, error) {
+		if err := os.WriteFile(path, []byte(token), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return world.Connect(sim.NewWire(world), func(s *linode.Settings) { s.Token, s.Cluster = account.Secret{File: path}, 0 })
+	}
+	opened, err := connect("expired\n")
+	if err != nil || opened.Source != nil {
+		t.Fatalf("got %+v, %v", opened, err)
+	}
+	if _, err := opened.Cloud.Machines.List(t.Context()); err == nil {
+		t.Error("an expired token was accepted")
+	}
+	if _, err := connect("LINODE_TOKEN=" + simulator.Token); err == nil || strings.Contains(err.Error(), simulator.Token) {
+		t.Errorf("a file with more than the token: %v", err)
+	}
+	_, _ = connect(simulator.Token + "\r\n")
+	if _, err := opened.Cloud.Machines.List(t.Context()); err != nil {
+		t.Errorf("after the token was replaced: %v", err)
+	}
+}
+
+func TestTheDoctorFindsWhatWouldFailLater(t *testing.T) {
+	world := simulator.NewWorld(sim.Layout{Groups: []sim.Group{{Name: "fine", Min: 1, Max: 3, Size: 1}, {Name: "contested", Min: 1, Max: 3, Size: 1}}})
+	world.EditPool(world.PoolID("contested"), func(p *simulator.Pool) { p.Autoscaler.Enabled = true })
+	world.AddPool(simulator.Pool{Count: 2})
+	world.Deny("nodebalancers")
+	opened, err := world.Connect(sim.NewWire(world), func(s *linode.Settings) {
+		s.OneNodePools = &linode.OneNodePools{Min: 1, Max: 3}
+		s.Groups = append(s.Groups, linode.Group{Name: "missing", Pool: 7}, linode.Group{Name: "to-zero", Pool: world.AddPool(simulator.Pool{Count: 1})})
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := map[string]account.Severity{}
+	for _, finding := range opened.Check(t.Context()) {
+		if got[finding.Check] = finding.Severity; (finding.Fix == "") != (finding.Severity == account.OK) {
+			t.Errorf("finding %+v", finding)
+		}
+	}
+	want := map[string]account.Severity{
+		"Linodes": account.OK, "VPC addresses": account.OK, "NodeBalancers": account.Failure, "LKE pools": account.OK,
+		"pool of fine": account.OK, "pool of contested": account.Failure, "pool of missing": account.Failure,
+		"pool of to-zero": account.Warning, "one-node pools": account.Warning,
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}

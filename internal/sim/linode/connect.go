@@ -1,0 +1,24 @@
+package linode
+
+import (
+	"log/slog"
+	"net/http"
+
+	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/account/linode"
+	"github.com/tidyscale/tidyscale/internal/sim"
+)
+
+// Connect opens an account on the world through a transport, with the world's
+// own settings as changed by edits.
+func (w *World) Connect(transport http.RoundTripper, edits ...func(*linode.Settings)) (*account.Account, error) {
+	settings := w.settings(sim.URL)
+	for _, edit := range edits {
+		edit(settings)
+	}
+	return settings.Open(account.Env{
+		Getenv:    func(name string) string { return map[string]string{tokenVariable: Token}[name] },
+		Log:       slog.New(slog.DiscardHandler),
+		Transport: func(http.RoundTripper) http.RoundTripper { return transport },
+	})
+}
