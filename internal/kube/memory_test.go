@@ -52,9 +52,10 @@ var (
 	managed       = metav1.NewFieldsV1(`{"f:` + strings.Repeat("x", 900) + `":{}}`)
 )
 
-// The heap includes this test's own server, so the figures err on the high side.
-func TestTenThousandNodesFitIn40MiB(t *testing.T) {
-	const count, limit = 10_000, 40 << 20
+// Whole Nodes would take 148 MiB on the wire alone. The peak includes this
+// test's own server, and the collector's habit of letting the heap double.
+func TestTenThousandNodesTakeLittleMemory(t *testing.T) {
+	const count, keptLimit, peakLimit = 10_000, 16 << 20, 48 << 20
 	heap := func() (stats goruntime.MemStats) {
 		goruntime.ReadMemStats(&stats)
 		return stats
@@ -95,8 +96,8 @@ func TestTenThousandNodesFitIn40MiB(t *testing.T) {
 	goruntime.GC()
 	kept := heap().HeapAlloc - before
 	t.Logf("%d Nodes of %d bytes: %.1f MiB kept, %.1f MiB at the peak", count, new(busyNode(0)).Size(), float64(kept)/(1<<20), float64(peak.Load()-before)/(1<<20))
-	if n := len(must(cluster.Nodes())(t).All()); n != count || peak.Load()-before > limit {
-		t.Errorf("%d Nodes, and the heap grew by %d bytes", n, peak.Load()-before)
+	if n := len(must(cluster.Nodes())(t).All()); n != count || kept > keptLimit || peak.Load()-before > peakLimit {
+		t.Errorf("got %d Nodes; want all, within %d bytes kept and %d at the peak", n, keptLimit, peakLimit)
 	}
 }
 

@@ -1,0 +1,85 @@
+// Package stage sets real programs around tidyscale for end-to-end tests:
+// kube-apiserver and etcd, the built binary and cluster-autoscaler, with
+// stand-ins for what needs a real machine. Everything binds to loopback, and
+// is stopped when its test ends.
+//
+// kube-apiserver and etcd come from PATH. The variables TIDYSCALE and
+// CLUSTER_AUTOSCALER hold the absolute paths of those two programs.
+package stage
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+// Patience is how long anything may take. It is generous, because only a
+// failing test waits it out.
+const Patience = 3 * time.Minute
+
+const pollPeriod = 100 * time.Millisecond
+
+// Main runs a package's tests, building tidyscale first unless TIDYSCALE is set.
+func Main(m *testing.M) int {
+	if os.Getenv(tidyscaleVariable) != "" {
+		return m.Run()
+	}
+	dir, err := os.MkdirTemp("", "tidyscale")
+	if err == nil {
+		defer os.RemoveAll(dir)
+		err = build(filepath.Join(dir, "tidyscale"))
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "building tidyscale:", err)
+		return 1
+	}
+	return m.Run()
+}
+
+func build(path string) error {
+	output, err := exec.Command("go", "build", "-o", path, "github.com/tidyscale/tidyscale/cmd/tidyscale").CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, output)
+	}
+	return os.Setenv(tidyscaleVariable, path)
+}
+
+// Await polls until check returns nil, and fails with its last error.
+func Await(t testing.TB, check func() error) {
+	t.Helper()
+	for deadline := time.Now().Add(Patience); ; time.Sleep(pollPeriod) {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("after %v: %v", Patience, err)
+		}
+	}
+}
+
+// Tool returns the path of a program that the test can't do without.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	must(t, err)
+	return path
+}
+
+// File saves content where it lasts as long as the test.
+func File(t testing.TB, name string, content []byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	must(t, os.WriteFile(path, content, 0o600))
+	return path
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
