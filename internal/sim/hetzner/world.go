@@ -1,6 +1,7 @@
 package hetzner
 
 import (
+	"net/http"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -96,3 +97,17 @@ func (w *World) AddBackend(s sim.Server) bool {
 
 // DropBackend implements [sim.World].
 func (w *World) DropBackend(s sim.Server) { w.DropTarget(w.Balancer, number(s.ID)) }
+
+// Open builds an account on a wire to this world, as a newly started process
+// would. Edit, unless it is nil, first changes the settings.
+func (w *World) Open(wire *sim.Wire, edit func(*hetzner.Settings)) (*account.Account, error) {
+	settings, env := w.Settings(sim.URL)
+	if edit != nil {
+		edit(settings.(*hetzner.Settings))
+	}
+	return settings.Open(account.Env{
+		Getenv:    func(name string) string { return env[name] },
+		Transport: func(http.RoundTripper) http.RoundTripper { return wire },
+		UserAgent: "tidyscale",
+	})
+}

@@ -1,0 +1,174 @@
+package hetzner_test
+
+import (
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/account/hetzner"
+	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/machine"
+	"github.com/tidyscale/tidyscale/internal/sim"
+	simulated "github.com/tidyscale/tidyscale/internal/sim/hetzner"
+)
+
+func newWorld(size int) *simulated.World {
+	return simulated.NewWorld(sim.Layout{Groups: []sim.Group{{Name: "pool", Max: 20, Size: size}}})
+}
+
+func open(t *testing.T, world *simulated.World, edit func(*hetzner.Settings)) (cleanup.Cloud, *sim.Wire) {
+	t.Helper()
+	wire := sim.NewWire(world)
+	opened, err := world.Open(wire, edit)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return opened.Cloud, wire
+}
+
+func route(destination, gateway string) sim.Route {
+	return sim.Route{Destination: netip.MustParsePrefix(destination), Gateway: netip.MustParseAddr(gateway)}
+}
+
+func address(ip string) machine.Address {
+	return machine.Address{Network: strconv.Itoa(simulated.NetworkID), IP: netip.MustParseAddr(ip)}
+}
+
+func TestHoldersKnowsOfChangesMadeAMomentAgo(t *testing.T) {
+	for _, size := range []int{5, 300} {
+		world := newWorld(size)
+		world.AddVSwitch(netip.MustParsePrefix("10.2.0.0/24"))
+		cloud, wire := open(t, world, nil)
+		if _, err := cloud.Machines.List(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		servers := world.Servers()
+		world.Destroy(servers[0].ID)
+		world.Destroy(servers[1].ID)
+		heir := world.AddServer(simulated.Spec{})
+		world.AddAlias(servers[2].ID, netip.MustParseAddr("10.0.9.9"))
+		elsewhere := world.AddNetwork("other")
+		world.AddServer(simulated.Spec{Network: elsewhere})
+		world.AddServer(simulated.Spec{Network: elsewhere})
+
+		want := map[machine.Address]string{
+			address("10.0.0.1"): "the network's gateway", address("10.0.0.2"): heir.ID, address("10.0.0.4"): servers[2].ID,
+			address("10.0.9.9"): servers[2].ID, address("10.0.255.254"): "load balancer web", address("10.2.0.7"): "a vSwitch",
+		}
+		asked := []machine.Address{address("10.0.0.3"), address("10.0.9.10")}
+		for held := range want {
+			asked = append(asked, held)
+		}
+		before := len(wire.Requests())
+		got, err := cloud.Machines.Holders(t.Context(), asked)
+		if diff := cmp.Diff(want, got); diff != "" || err != nil {
+			t.Errorf("%d servers: %v\n%s", size, err, diff)
+		}
+		if cost := len(wire.Requests()) - before; cost > 7 {
+			t.Errorf("%d servers: it took %d requests", size, cost)
+		}
+	}
+}
+
+func TestHoldersFailsIfAnyOfItsReadsDoes(t *testing.T) {
+	for _, path := range []string{"/servers", "/networks", "/load_balancers"} {
+		cloud, wire := open(t, newWorld(1), nil)
+		wire.Meddle(func(r *http.Request) sim.Mishap { return sim.Mishap{Reset: strings.HasPrefix(r.URL.Path, path)} })
+		if got, err := cloud.Machines.Holders(t.Context(), []machine.Address{address("10.0.0.9")}); err == nil {
+			t.Errorf("without %s it answers %v", path, got)
+		}
+	}
+}
+
+func TestTablesAreTheConfiguredNetworkOrElseAll(t *testing.T) {
+	world := newWorld(0)
+	world.AddNetwork("other")
+	for network, want := range map[string]int{simulated.Network: 1, strconv.Itoa(simulated.NetworkID): 1, "": 2, "missing": 0} {
+		cloud, _ := open(t, world, func(s *hetzner.Settings) { s.Network = network })
+		tables, err := cloud.Router.Tables(t.Context())
+		if len(tables) != want || fault.Is(err, fault.Permanent) != (want == 0) {
+			t.Errorf("network %q: %d tables and %v", network, len(tables), err)
+		}
+	}
+}
+
+func TestARouteThatNowHasAnotherGatewayStays(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		world := newWorld(0)
+		live := route("10.42.5.0/24", "10.0.0.5")
+		world.AddRoute(live)
+		cloud, _ := open(t, world, nil)
+		dead := cleanup.Route{Table: address("10.0.0.4").Network, Destination: live.Destination, Gateway: address("10.0.0.4")}
+		if err := cloud.Router.RemoveRoute(t.Context(), dead); err != nil || len(world.Routes()) != 1 {
+			t.Errorf("got %v, and routes %v", err, world.Routes())
+		}
+	})
+}
+
+func TestRemovingATargetAfterItsServer(t *testing.T) {
+	for _, dropped := range []bool{true, false} {
+		world := newWorld(1)
+		world.DropTargetsWithServers(dropped)
+		server := world.Servers()[0]
+		world.AddBackend(server)
+		cloud, _ := open(t, world, nil)
+		backends, err := cloud.Balancers.Backends(t.Context(), []machine.Machine{{ID: server.ID}})
+		if err != nil || len(backends) != 1 {
+			t.Fatalf("got %v, %v", backends, err)
+		}
+		world.Destroy(server.ID)
+		if err := cloud.Balancers.RemoveBackend(t.Context(), backends[0]); dropped && err != nil || !dropped && !fault.Is(err, fault.Permanent) {
+			t.Errorf("Hetzner drops targets: %v; got %v", dropped, err)
+		}
+	}
+}
+
+func TestServingWantsWhatTheCloudControllerManagerWould(t *testing.T) {
+	const selector, private = "load-balancer.hetzner.cloud/node-selector", "load-balancer.hetzner.cloud/use-private-ip"
+	for name, tt := range map[string]struct {
+		annotations  map[string]string
+		publicTarget bool
+		// want holds each wanted server's position and use of its private IP.
+		want []string
+	}{
+		"every node with a cloud provider ID":  {want: []string{"0 true", "1 true"}},
+		"a node selector":                      {annotations: map[string]string{selector: "edge in (yes)"}, want: []string{"1 true"}},
+		"public addresses by annotation":       {annotations: map[string]string{private: "false"}, want: []string{"0 false", "1 false"}},
+		"public addresses like other targets":  {publicTarget: true, want: []string{"0 false", "1 false"}},
+		"nothing for a selector that is wrong": {annotations: map[string]string{selector: "edge in"}},
+		"nothing for a flag that is wrong":     {annotations: map[string]string{private: "perhaps"}},
+	} {
+		world := newWorld(3)
+		world.AddBalancer("another cluster's", "other-uid", 25)
+		var hosts []cleanup.Host
+		position := map[string]string{}
+		for i, s := range world.Servers() {
+			position[s.ID] = strconv.Itoa(i)
+			hosts = append(hosts, cleanup.Host{Node: &machine.Node{ProviderID: s.ProviderID}, Machine: machine.Machine{ID: s.ID}})
+		}
+		hosts[1].Node.Labels, hosts[2].Node.ProviderID = "edge=yes", "k3s://name"
+		if id, _ := strconv.ParseInt(hosts[0].Machine.ID, 10, 64); tt.publicTarget {
+			world.AddTarget(world.Balancer, simulated.Target{ServerID: id})
+		}
+		service := world.Service()
+		service.Annotations = tt.annotations
+		cloud, _ := open(t, world, nil)
+		serving, err := cloud.Balancers.Serving(t.Context(), []*corev1.Service{service, {}}, hosts)
+		var got []string
+		for _, balancer := range serving {
+			for _, b := range balancer.Wanted {
+				got = append(got, position[b.MachineID]+" "+b.Settings["usePrivateIP"])
+			}
+		}
+		if diff := cmp.Diff(tt.want, got); diff != "" || err != nil {
+			t.Errorf("%s: %v\n%s", name, err, diff)
+		}
+	}
+}
