@@ -27,7 +27,7 @@ linters:
             - "**/nodegroups/*.go"
             - "**/cleanup/*.go"
             - "**/server/*.go"
-            - "**/internal/{engine,guard,sweep,webhook,journal,machine,kube,metrics}/*.go"
+            - "**/internal/{census,engine,guard,sweep,webhook,journal,machine,kube,metrics}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/gophercloud, desc: the core imports no cloud SDK}

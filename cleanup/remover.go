@@ -43,11 +43,8 @@ func NewRemover(cloud string, events event.Sink) *Remover {
 // Remove removes a leftover if mode is Enforce, and tells the operator either
 // way. An error means that it is worth trying again, after a new read.
 func (r *Remover) Remove(ctx context.Context, mode Mode, hook Hook, l Leftover) (Outcome, error) {
-	tell := func(reason event.Reason, warning bool, format string, args ...any) {
-		r.events(event.Event{Reason: reason, Warning: warning, Cloud: r.cloud, Hook: hook.Name(), Message: fmt.Sprintf(format, args...)})
-	}
 	if mode != Enforce {
-		tell(event.LeftoverFound, true, "Found %s, and left it because the mode is %s", l.What, mode)
+		r.tell(hook, event.LeftoverFound, true, "Found %s, and left it because the mode is %s", l.What, mode)
 		return Reported, nil
 	}
 	key := hook.Name() + "/" + l.Key
@@ -56,11 +53,11 @@ func (r *Remover) Remove(ctx context.Context, mode Mode, hook Hook, l Leftover) 
 	}
 	switch err := hook.Remove(ctx, l); {
 	case err == nil:
-		tell(event.LeftoverRemoved, false, "Cleared %s", l.What)
+		r.tell(hook, event.LeftoverRemoved, false, "Cleared %s", l.What)
 		return Removed, nil
-	case fault.Is(err, fault.Permanent):
+	case refusedForGood(err):
 		r.markStuck(key)
-		tell(event.LeftoverStuck, true, "Gave up on %s, which needs a person: %v", l.What, err)
+		r.tell(hook, event.LeftoverStuck, true, "Gave up on %s, which needs a person: %v", l.What, err)
 		return Stuck, nil
 	default:
 		return "", fmt.Errorf("%s: %w", l.What, err)
@@ -73,12 +70,23 @@ func (r *Remover) restore(ctx context.Context, mode Mode, hook Hook, l Leftover)
 	if !ok || mode != Enforce || l.Later {
 		return nil
 	}
-	// Not found is a load balancer that was deleted meanwhile.
-	if err := restorer.Restore(ctx, l); err != nil && !fault.Is(err, fault.NotFound) {
+	switch err := restorer.Restore(ctx, l); {
+	case err == nil:
+		r.tell(hook, event.LeftoverRestored, false, "Restored %s, because the machine stays", l.What)
+	case refusedForGood(err), fault.Is(err, fault.NotFound):
+		r.tell(hook, event.LeftoverStuck, true, "Can't restore %s: %v", l.What, err)
+	default:
 		return fmt.Errorf("restoring %s: %w", l.What, err)
 	}
-	r.events(event.Event{Reason: event.LeftoverRestored, Cloud: r.cloud, Hook: hook.Name(), Message: "Restored " + l.What + ", because the machine stays"})
 	return nil
+}
+
+// refusedForGood reports whether err is a lasting refusal of this one request.
+// Bad credentials refuse everything, and the work must outlast them.
+func refusedForGood(err error) bool { return fault.Is(err, fault.Permanent) && !fault.IsDenied(err) }
+
+func (r *Remover) tell(hook Hook, reason event.Reason, warning bool, format string, args ...any) {
+	r.events(event.Event{Reason: reason, Warning: warning, Cloud: r.cloud, Hook: hook.Name(), Message: fmt.Sprintf(format, args...)})
 }
 
 func (r *Remover) isStuck(key string) bool {

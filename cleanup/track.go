@@ -31,15 +31,25 @@ func (c *Cleaner) Track(ctx context.Context, deletions []Deletion) error {
 			case e == nil:
 				added = append(added, entry{Departure: d.Departure, Stage: d.Stage, Since: now})
 			default:
-				e.Group = d.Group
-				if d.Stage == Leaving {
-					e.Began = d.Began
-				}
-				e.enter(d.Stage, now)
+				e.follow(d, now)
 			}
 		}
 		r.Entries = append(r.Entries, added...)
 	})
+}
+
+// follow moves an entry on to d's stage.
+func (e *entry) follow(d Deletion, now time.Time) {
+	e.Group = d.Group
+	if d.Node != nil {
+		// The machine may have registered anew since the entry was made.
+		e.Node = d.Node
+	}
+	if d.Stage == Leaving {
+		e.Began, e.Described = d.Began, false
+		e.Tasks = slices.DeleteFunc(e.Tasks, func(t task) bool { return t.Done == undo })
+	}
+	e.enter(d.Stage, now)
 }
 
 // moves reports whether d is news to e, which may be nil. Gone is final.

@@ -4,14 +4,22 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
-// freshFor is how long a read may be acted on. Longer work reads again.
-const freshFor = time.Minute
+const (
+	// freshFor is how long a read may be acted on. Longer work reads again.
+	freshFor = time.Minute
+	// removalsAtOnce lets an adapter confirm several removals with one request,
+	// and is few enough that the last in its queue doesn't wait for long.
+	removalsAtOnce = 10
+)
 
 // errUnfinished marks a departure whose turn had not come when a pass ended.
 var errUnfinished = errors.New("unfinished")
@@ -81,19 +89,28 @@ func (c *Cleaner) clear(ctx context.Context, hook Hook, step Step, batch []Depar
 		}
 		return failures
 	}
-	stale := time.Now().Add(freshFor)
-	claims := claimCheck{cleaner: c, batch: batch}
-	for _, l := range found {
-		switch {
-		case l.Later:
-		case time.Now().After(stale) || !c.stillAt(l.MachineID, hook.Name(), step):
-			if failures[l.MachineID] == nil {
-				failures[l.MachineID] = errUnfinished
+	var (
+		stale    = time.Now().Add(freshFor)
+		claims   = &claimCheck{cleaner: c, batch: batch}
+		results  = make([]error, len(found))
+		removing errgroup.Group
+	)
+	removing.SetLimit(removalsAtOnce)
+	for i, l := range found {
+		if l.Later {
+			continue
+		}
+		removing.Go(func() error {
+			if results[i] = errUnfinished; time.Now().Before(stale) && c.stillAt(l.MachineID, hook.Name(), step) {
+				results[i] = c.remove(ctx, hook, l, claims)
 			}
-		default:
-			if err := c.remove(ctx, hook, l, &claims); err != nil {
-				failures[l.MachineID] = err
-			}
+			return nil
+		})
+	}
+	_ = removing.Wait() // Each removal has its own result.
+	for i, err := range results {
+		if id := found[i].MachineID; err != nil && (failures[id] == nil || errors.Is(failures[id], errUnfinished)) {
+			failures[id] = err
 		}
 	}
 	return failures
@@ -151,8 +168,10 @@ func (c *Cleaner) remove(ctx context.Context, hook Hook, l Leftover, claims *cla
 // claimCheck asks the Node watch, just before each removal, whether a Node has
 // joined since the read and wants the leftover.
 type claimCheck struct {
-	cleaner    *Cleaner
-	batch      []Departure
+	cleaner *Cleaner
+	batch   []Departure
+
+	mu         sync.Mutex
 	from, live *machine.Nodes
 }
 
@@ -164,6 +183,8 @@ func (k *claimCheck) wanted(l Leftover) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
 	if nodes != k.from {
 		r, _ := k.cleaner.read()
 		k.from, k.live = nodes, liveNodes(nodes, r, k.batch)

@@ -34,10 +34,11 @@ const (
 
 // Reasons of the load-balancer guard.
 const (
-	BalancerFault    Reason = "LoadBalancerFault"
-	BalancerNudged   Reason = "LoadBalancerResyncRequested"
-	BalancerRepaired Reason = "LoadBalancerRepaired"
-	BalancerGivenUp  Reason = "LoadBalancerRepairAbandoned"
+	BalancerFault     Reason = "LoadBalancerFault"
+	BalancerNudged    Reason = "LoadBalancerResyncRequested"
+	BalancerRepaired  Reason = "LoadBalancerRepaired"
+	BalancerGivenUp   Reason = "LoadBalancerRepairAbandoned"
+	BalancerUnchecked Reason = "LoadBalancerCheckFailed"
 )
 
 // Event is one thing worth telling. Only Reason and Message are required.

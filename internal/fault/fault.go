@@ -29,9 +29,10 @@ func (c Class) String() string {
 }
 
 type classified struct {
-	class Class
-	code  string
-	err   error
+	class  Class
+	code   string
+	err    error
+	denied bool
 }
 
 func (e *classified) Error() string { return e.err.Error() }
@@ -69,4 +70,16 @@ func Code(err error) string {
 		return e.code
 	}
 	return ""
+}
+
+// Denied is a permanent error that is about the credentials and not the
+// request, which will work once a person has mended them.
+func Denied(code string, err error) error {
+	return &classified{class: Permanent, code: code, err: err, denied: true}
+}
+
+// IsDenied reports whether err comes from [Denied].
+func IsDenied(err error) bool {
+	e, ok := errors.AsType[*classified](err)
+	return ok && e.denied
 }

@@ -1,0 +1,111 @@
+package nodegroups
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/budget"
+	"github.com/tidyscale/tidyscale/internal/machine"
+)
+
+// askWhoIsGone asks about each deleted machine that is no longer listed. A
+// list can miss a live machine, and its routes must not go on that evidence.
+func (g *group) askWhoIsGone(ctx context.Context) map[string]verdict {
+	s := g.current()
+	draft := s.record().Clone()
+	ids := g.begin(s, &draft).unlisted()
+	ctx, cancel := context.WithTimeout(budget.With(ctx, budget.Urgent), callTimeout)
+	defer cancel()
+	answers := make([]verdict, len(ids))
+	var asking errgroup.Group
+	asking.SetLimit(8)
+	for i, id := range ids {
+		asking.Go(func() error {
+			gone, err := g.cloud.Machines.Gone(ctx, id)
+			answers[i] = verdict{gone: gone && err == nil, err: err}
+			return nil
+		})
+	}
+	_ = asking.Wait() // Each answer carries its own error.
+	verdicts := make(map[string]verdict, len(ids))
+	for i, id := range ids {
+		verdicts[id] = answers[i]
+	}
+	return verdicts
+}
+
+// settle tells cleanup where each deletion stands, and hands a Node whose
+// machine can't be deleted back to the scheduler. What fails here is repeated
+// in the next round.
+func (g *group) settle(ctx context.Context) {
+	var (
+		news  []cleanup.Deletion
+		ended []deletion
+	)
+	for _, d := range g.current().record().Deletions {
+		if d.Settled {
+			continue
+		}
+		if d.Member.ID != "" {
+			departure := cleanup.Departure{Machine: d.Member.Machine, Node: d.Node, Group: g.id, Began: d.At}
+			news = append(news, cleanup.Deletion{Departure: departure, Stage: d.stage()})
+		}
+		if !d.open() && g.uncordon(ctx, d) {
+			ended = append(ended, d)
+		}
+	}
+	if len(news) > 0 && g.cloud.Cleaner.Track(ctx, news) != nil || len(ended) == 0 {
+		return
+	}
+	_ = g.update(ctx, func(t *turn) error {
+		t.markSettled(ended)
+		return nil
+	})
+}
+
+func (g *group) uncordon(ctx context.Context, d deletion) bool {
+	if d.End != failed || d.Node == nil || g.provider.cluster == nil {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	err := g.provider.cluster.Uncordon(ctx, d.Node)
+	if err != nil {
+		g.warn("Node %s stays and can't be made schedulable again: %v", d.Node.Name, err)
+	}
+	return err == nil
+}
+
+func (d deletion) stage() cleanup.Stage {
+	switch d.End {
+	case "":
+		return cleanup.Leaving
+	case gone:
+		return cleanup.Gone
+	}
+	return cleanup.Staying
+}
+
+// markSettled shrinks ended deletions to what a repeated request needs.
+func (t *turn) markSettled(ended []deletion) {
+	for i := range t.Deletions {
+		d := &t.Deletions[i]
+		if d.open() || d.Settled || !slices.ContainsFunc(ended, func(e deletion) bool { return e.Member.Key == d.Member.Key && e.At.Equal(d.At) }) {
+			continue
+		}
+		d.Settled, d.Member.Addresses, d.delivery = true, nil, delivery{Retry: d.Retry}
+		if d.Node != nil {
+			d.Node = &machine.Node{Name: d.Node.Name}
+		}
+	}
+}
+
+// waitsForCleanup reports whether news from cleanup may let some work go ahead.
+func (r *record) waitsForCleanup() bool {
+	return r.Resize == nil && (slices.ContainsFunc(r.Launches, func(l launch) bool { return l.open() && !l.sent() }) ||
+		slices.ContainsFunc(r.Deletions, func(d deletion) bool { return d.open() && !d.sent() }))
+}

@@ -1,0 +1,70 @@
+package nodegroups
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tidyscale/tidyscale/internal/budget"
+)
+
+const (
+	// callTimeout bounds one call to a driver, which may be many requests.
+	callTimeout   = 5 * time.Minute
+	templateEvery = time.Hour
+)
+
+// observe reads the group. After a failure the last good sighting stays.
+func (g *group) observe(ctx context.Context) error {
+	before := g.current()
+	if slices.ContainsFunc(before.record().Deletions, deletion.open) {
+		ctx = budget.With(ctx, budget.Urgent)
+	}
+	callCtx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	observation, err := g.driver.Observe(callCtx)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err != nil {
+		g.change(func(s *state) { s.trouble = err })
+		g.warn("The group can't be read, so its last known state is served: %v", err)
+		return err
+	}
+	seen := newSighting(observation, g.cloud.Naming, before.term, time.Now(), before.seen)
+	g.change(func(s *state) { s.seen, s.trouble = seen, nil })
+	for _, warning := range observation.Warnings {
+		if before.seen == nil || !slices.Contains(before.seen.Warnings, warning) {
+			g.warn("%s", warning)
+		}
+	}
+	return nil
+}
+
+// readTemplate renews the template when it is due. After a failure the last
+// good one stays.
+func (g *group) readTemplate(ctx context.Context) {
+	before := g.current()
+	if time.Now().Before(before.templateDue) {
+		return
+	}
+	callCtx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	template, err := g.driver.Template(callCtx)
+	if ctx.Err() != nil {
+		return
+	}
+	if err != nil {
+		g.change(func(s *state) { s.templateErr, s.templateDue = err, time.Now().Add(2*s.spec.Pace.Idle) })
+		g.warn("The group's template can't be read: %v", err)
+		return
+	}
+	node := template.node(templateName+g.id, before.spec.Shape)
+	price := before.spec.Shape.HourlyPrice
+	if price == 0 {
+		price = template.HourlyPrice
+	}
+	g.change(func(s *state) {
+		s.template, s.hourlyPrice, s.templateErr, s.templateDue = node, price, nil, time.Now().Add(templateEvery)
+	})
+}

@@ -1,0 +1,105 @@
+package nodegroups
+
+import (
+	"slices"
+	"time"
+)
+
+// gate is cleanup's say in when a change may be sent. Both waits are bounded.
+type gate interface {
+	// Holds is true until a machine has left its load balancers.
+	Holds(machineID string, since time.Time) bool
+	// Crowded is true while a new machine could inherit a stale route.
+	Crowded(since time.Time) bool
+}
+
+// namesPerChange keeps a large scale-up from holding up a deletion for long.
+const namesPerChange = 100
+
+// submission is a change and what the record must know to judge its result.
+type submission struct {
+	Change
+	// first holds the keys for which no earlier request is in doubt.
+	first map[string]bool
+}
+
+// plan chooses the next change from a fresh sighting, and marks it as sent.
+// It returns nil if there is nothing to send yet.
+func (t *turn) plan(cleanup gate) *submission {
+	if t.Frozen != "" || t.seen.Busy {
+		return nil
+	}
+	s := &submission{first: map[string]bool{}}
+	live := t.seen.liveKeys()
+	send := func(key string, d *delivery) {
+		if s.first[key] = !d.sent(); s.first[key] {
+			d.Sent = t.now
+		}
+		// If tidyscale dies now, its successor lets the request show first.
+		d.Retry.NextTry = t.now.Add(2 * t.spec.Pace.Active)
+	}
+	// Deletions go first: they free quota, and their nodes are already drained.
+	for d := range t.openDeletions {
+		if t.deletionIsDue(d, cleanup) {
+			position, _ := t.seen.find(d.Member)
+			s.Delete = append(s.Delete, t.seen.Members[position])
+			send(d.Member.Key, &d.delivery)
+		}
+	}
+	if len(s.Delete) == 0 {
+		for _, l := range t.dueLaunches(cleanup) {
+			s.Create = append(s.Create, l.Key)
+			send(l.Key, &l.delivery)
+		}
+	}
+	if len(s.first) == 0 {
+		return nil
+	}
+	s.From, s.Size = len(live), len(live)+len(s.Create)-len(s.Delete)
+	if !t.named && t.Resize == nil {
+		t.Resize = &resize{Before: live, Shrink: len(s.Delete) > 0}
+	}
+	return s
+}
+
+func (t *turn) deletionIsDue(d *deletion, cleanup gate) bool {
+	if d.accepted() || !d.Retry.Due(t.now) || !t.seen.stays(d.Member) {
+		return false
+	}
+	if d.sent() {
+		return true
+	}
+	// Overlapping resizes delete the wrong member, so this one waits its turn.
+	return t.Resize == nil && t.nodesErr == nil && (d.Member.ID == "" || !cleanup.Holds(d.Member.ID, d.At))
+}
+
+func (t *turn) dueLaunches(cleanup gate) []*launch {
+	var due []*launch
+	if t.Resize != nil {
+		// A resize in doubt is repeated as it was, cancelled parts and all: a
+		// smaller count that arrived second would remove whom the cloud likes.
+		for i := range t.Launches {
+			if l := &t.Launches[i]; l.inResize() {
+				due = append(due, l)
+			}
+		}
+		if !slices.ContainsFunc(due, func(l *launch) bool { return l.open() && !l.accepted() && l.Retry.Due(t.now) }) {
+			return nil
+		}
+		return due
+	}
+	crowded := map[time.Time]bool{}
+	for l := range t.openLaunches {
+		position, listed := t.seen.byKey[l.Key]
+		if !l.Retry.Due(t.now) || listed && t.seen.Members[position].State != Stopped || !listed && l.accepted() {
+			continue
+		}
+		if _, asked := crowded[l.At]; !asked {
+			crowded[l.At] = cleanup.Crowded(l.At)
+		}
+		if !crowded[l.At] && (!t.named || len(due) < namesPerChange) {
+			due = append(due, l)
+		}
+	}
+	return due
+}

@@ -1,0 +1,228 @@
+package nodegroups
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/event"
+	"github.com/tidyscale/tidyscale/internal/machine"
+)
+
+// Cloud is one account's node groups and the cleanup around their deletions.
+type Cloud struct {
+	cleanup.Cloud
+	Source   Source
+	Cleaner  *cleanup.Cleaner
+	GPULabel string
+}
+
+// Cluster is what node groups need of Kubernetes.
+type Cluster interface {
+	// Nodes returns the watch's snapshot, and an error if that may be stale.
+	Nodes() (*machine.Nodes, error)
+	Uncordon(ctx context.Context, node *machine.Node) error
+}
+
+// Provider is all node groups. None of its reads and changes waits for a cloud.
+type Provider struct {
+	clouds  []*Cloud
+	cluster Cluster
+	events  event.Sink
+
+	// groups is sorted by id, and replaced whole.
+	groups atomic.Pointer[[]*group]
+	term   atomic.Pointer[term]
+
+	mu sync.Mutex
+	// troubles holds why each cloud's groups could not be listed.
+	troubles map[string]error
+}
+
+// New returns a Provider with no groups until Survey or Lead finds them.
+// cluster is nil without Kubernetes.
+func New(clouds []*Cloud, cluster Cluster, events event.Sink) *Provider {
+	p := &Provider{clouds: clouds, cluster: cluster, events: events, troubles: map[string]error{}}
+	p.groups.Store(new([]*group))
+	return p
+}
+
+func (p *Provider) all() []*group { return *p.groups.Load() }
+
+func (p *Provider) nodes() (*machine.Nodes, error) {
+	if p.cluster == nil {
+		return nil, nil
+	}
+	return p.cluster.Nodes()
+}
+
+func (p *Provider) group(id string) (*group, error) {
+	groups := p.all()
+	if i, ok := slices.BinarySearchFunc(groups, id, func(g *group, id string) int { return strings.Compare(g.id, id) }); ok {
+		return groups[i], nil
+	}
+	err := fmt.Errorf("%w %q", ErrUnknownGroup, id)
+	troubles := p.Troubles()
+	for _, cloud := range slices.Sorted(maps.Keys(troubles)) {
+		err = fmt.Errorf("%w; listing the groups of %s failed: %s", err, cloud, troubles[cloud])
+	}
+	return nil, err
+}
+
+func (p *Provider) view(id string) (*view, error) {
+	g, err := p.group(id)
+	if err != nil {
+		return nil, err
+	}
+	if v := g.view(); v != nil {
+		return v, nil
+	}
+	return nil, fmt.Errorf("group %q: %w", id, g.current().unobserved())
+}
+
+// offered returns the group and its view if the autoscaler should know of it.
+// An error from one group's size, or an empty group with no template, would
+// stop it from scaling all the others.
+func (g *group) offered() (Group, *view) {
+	v, s := g.view(), g.current()
+	if v == nil || s.retired || s.template == nil && v.target == 0 {
+		return Group{}, nil
+	}
+	return Group{ID: g.id, Cloud: g.cloud.Name, Min: s.spec.Min, Max: s.spec.Max}, v
+}
+
+// Groups returns the groups that can be scaled.
+func (p *Provider) Groups() []Group {
+	var groups []Group
+	for _, g := range p.all() {
+		if group, v := g.offered(); v != nil {
+			groups = append(groups, group)
+		}
+	}
+	return groups
+}
+
+// GroupFor returns the group of a node, if it is in one and not yet gone.
+func (p *Provider) GroupFor(ref NodeRef) (Group, bool) {
+	if g := p.templateOwner(ref); g != nil {
+		group, v := g.offered()
+		return group, v != nil
+	}
+	nodes, _ := p.nodes() // A stale snapshot is the best that there is.
+	node := ref.evidence(nodes)
+	for _, g := range p.all() {
+		group, v := g.offered()
+		if v == nil {
+			continue
+		}
+		// A node whose identity is in doubt is left alone by being in no group.
+		if _, err := v.locate(&node); !errors.Is(err, machine.ErrNoMatch) {
+			if err != nil {
+				break
+			}
+			return group, true
+		}
+	}
+	return Group{}, false
+}
+
+// templateOwner returns the group whose template ref was made from, or nil.
+func (p *Provider) templateOwner(ref NodeRef) *group {
+	rest, ok := strings.CutPrefix(ref.Name, templateName)
+	if !ok {
+		return nil
+	}
+	// Of "a" and "a-b", the longer sorts last.
+	for _, g := range slices.Backward(p.all()) {
+		if rest == g.id || strings.HasPrefix(rest, g.id+"-") {
+			return g
+		}
+	}
+	return nil
+}
+
+// TargetSize returns the size that a group has once its work is done.
+func (p *Provider) TargetSize(id string) (int, error) {
+	v, err := p.view(id)
+	if err != nil {
+		return 0, err
+	}
+	return v.target, nil
+}
+
+// Instances returns one instance for each unit of a group's target size, and
+// those that are being deleted.
+func (p *Provider) Instances(id string) ([]Instance, error) {
+	v, err := p.view(id)
+	if err != nil {
+		return nil, err
+	}
+	nodes, _ := p.nodes()
+	return v.instances(nodes), nil
+}
+
+// TemplateNode returns the Node that a group would add next.
+func (p *Provider) TemplateNode(id string) (*corev1.Node, error) {
+	g, err := p.group(id)
+	if err != nil {
+		return nil, err
+	}
+	switch s := g.current(); {
+	case s.template != nil:
+		return s.template.DeepCopy(), nil
+	case s.templateErr != nil:
+		return nil, fmt.Errorf("group %q has no template: %w: %w", id, ErrUnsupported, s.templateErr)
+	}
+	return nil, fmt.Errorf("group %q has no template yet: %w", id, ErrUnsupported)
+}
+
+// Options returns a group's overrides of the autoscaler's settings, or
+// [ErrUnsupported] if it has none.
+func (p *Provider) Options(id string) (Options, error) {
+	g, err := p.group(id)
+	if err != nil {
+		return Options{}, err
+	}
+	if options := g.current().spec.Options; options != (Options{}) {
+		return options, nil
+	}
+	return Options{}, errNoOverrides
+}
+
+var errNoOverrides = fmt.Errorf("%w: the group overrides no option", ErrUnsupported)
+
+// GPULabel returns the label that marks Nodes with a GPU. The autoscaler takes
+// only one, so among several clouds the first whose groups use theirs wins.
+func (p *Provider) GPULabel() string {
+	for _, g := range p.all() {
+		if template := g.current().template; template != nil && template.Labels[g.cloud.GPULabel] != "" {
+			return g.cloud.GPULabel
+		}
+	}
+	for _, cloud := range p.clouds {
+		if cloud.GPULabel != "" {
+			return cloud.GPULabel
+		}
+	}
+	return ""
+}
+
+// GPUTypes returns the values that the groups' templates have for GPULabel.
+func (p *Provider) GPUTypes() []string {
+	label := p.GPULabel()
+	types := map[string]bool{}
+	for _, g := range p.all() {
+		if template := g.current().template; template != nil && template.Labels[label] != "" {
+			types[template.Labels[label]] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(types))
+}

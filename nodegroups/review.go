@@ -1,0 +1,87 @@
+package nodegroups
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tidyscale/tidyscale/internal/retry"
+)
+
+// review ends the work that has become unsafe, overdue or old. It needs a
+// fresh sighting. calm is since when the group has been seen not to be Busy.
+func (t *turn) review(calm time.Time) {
+	overdue := func(since time.Time) bool {
+		return !t.seen.Busy && t.now.Sub(since) > t.spec.Pace.Apply && t.now.Sub(calm) > t.spec.Pace.Apply
+	}
+	for d := range t.openDeletions {
+		t.reviewDeletion(d, overdue)
+	}
+	for l := range t.openLaunches {
+		t.reviewLaunch(l, overdue)
+	}
+	t.Launches = slices.DeleteFunc(t.Launches, func(l launch) bool {
+		switch age := t.now.Sub(l.Ended); {
+		case l.open():
+			return false
+		case l.Cancelled:
+			return overdue(l.Ended)
+		case l.Failure != nil:
+			return age > failureFor
+		default:
+			return age > aliasFor && t.Resize == nil
+		}
+	})
+	t.Deletions = slices.DeleteFunc(t.Deletions, func(d deletion) bool {
+		age := t.now.Sub(d.Ended)
+		return !d.open() && t.Resize == nil && (d.Settled && age > tombstoneFor || age > unsettledFor)
+	})
+	t.forgive()
+	t.absorb()
+}
+
+func (t *turn) reviewDeletion(d *deletion, overdue func(time.Time) bool) {
+	position, _ := t.seen.find(d.Member)
+	switch {
+	case !t.seen.stays(d.Member):
+	case t.Frozen != "" && (!d.sent() || overdue(d.Retry.NextTry)):
+		t.callOff(d, failed, "the group is frozen")
+	case !d.sent() && d.Unjoined && t.tenants().ready(position) != nil:
+		t.callOff(d, withdrawn, "it has joined the cluster after all, and has not been drained")
+	case !d.sent() && d.Drained && t.reprieved(d):
+		// The autoscaler lifts its taint when it restarts, and when our reply
+		// did not reach it. Pods may have returned since.
+		t.callOff(d, withdrawn, "the autoscaler has made its Node schedulable again")
+	case !d.accepted() || !overdue(d.Accepted):
+	case t.named && !d.Repeated:
+		d.Accepted, d.Repeated, d.Retry = time.Time{}, true, retry.State{}
+	default:
+		t.callOff(d, failed, t.neverApplied(d.delivery))
+	}
+}
+
+func (t *turn) reprieved(d *deletion) bool {
+	n := t.nodes.Named(d.Node.Name)
+	return t.nodesErr == nil && n != nil && !n.Condemned
+}
+
+func (t *turn) reviewLaunch(l *launch, overdue func(time.Time) bool) {
+	_, listed := t.seen.byKey[l.Key]
+	switch {
+	case t.Frozen != "" && (!l.sent() || overdue(l.Retry.NextTry)):
+		t.failLaunch(l, newFailure("GroupFrozen", t.Frozen, false))
+	case !listed && l.accepted() && overdue(l.Accepted):
+		t.failLaunch(l, newFailure("NeverApplied", t.neverApplied(l.delivery), false))
+	case listed && t.now.Sub(l.Sent) > t.spec.Pace.Create:
+		t.failLaunch(l, newFailure("CreateTimeout", "the machine was not running after "+t.spec.Pace.Create.String(), false))
+	}
+}
+
+func (t *turn) neverApplied(d delivery) string {
+	switch {
+	case d.Retry.LastError != "":
+		return d.Retry.LastError
+	case t.seen.Trouble != "":
+		return "the cloud accepted the change and never applied it: " + t.seen.Trouble
+	}
+	return "the cloud accepted the change and never applied it"
+}

@@ -1,0 +1,130 @@
+package nodegroups
+
+import (
+	"cmp"
+	"net/url"
+	"strings"
+
+	"github.com/tidyscale/tidyscale/internal/machine"
+)
+
+// view is a group as the autoscaler is shown it: what the cloud has, plus what
+// the journal says is on its way.
+type view struct {
+	group  string
+	naming machine.Naming
+	record *record
+	seen   *sighting
+	// doomed holds the positions of the members that have an open deletion.
+	doomed map[int]bool
+	// launches holds the position of each launch in the record, by key.
+	launches map[string]int
+	target   int
+}
+
+func newView(group string, naming machine.Naming, r *record, seen *sighting) *view {
+	v := &view{group: group, naming: naming, record: r, seen: seen, doomed: map[int]bool{}, launches: make(map[string]int, len(r.Launches))}
+	for d := range r.openDeletions {
+		if i, ok := seen.find(d.Member); ok {
+			v.doomed[i] = true
+		}
+	}
+	for i := range seen.Members {
+		if !v.leaving(i) {
+			v.target++
+		}
+	}
+	for i, l := range r.Launches {
+		v.launches[l.Key] = i
+		if v.awaited(l) {
+			v.target++
+		}
+	}
+	return v
+}
+
+func (v *view) leaving(position int) bool {
+	return v.doomed[position] || v.seen.Members[position].State == Deleting
+}
+
+// awaited reports whether a launch is a unit of the target that no member fills.
+func (v *view) awaited(l launch) bool {
+	i, listed := v.seen.byKey[l.Key]
+	return !l.Cancelled && l.Became == "" && (!listed || v.leaving(i))
+}
+
+// instances lists one instance for each unit of the target, and those leaving.
+func (v *view) instances(nodes *machine.Nodes) []Instance {
+	tenants := v.seen.tenants(nodes)
+	list := make([]Instance, 0, v.target+len(v.doomed))
+	for i, m := range v.seen.Members {
+		// A failed launch takes the place of its own machineless remains.
+		if _, launched := v.launches[m.Key]; m.ID != "" || !launched || !v.leaving(i) {
+			list = append(list, v.instance(i, tenants))
+		}
+	}
+	for _, l := range v.record.Launches {
+		if v.awaited(l) {
+			list = append(list, v.awaitedInstance(l))
+		}
+	}
+	return list
+}
+
+func (v *view) awaitedInstance(l launch) Instance {
+	return Instance{ID: placeholder(v.group, l.Key), Key: l.Key, State: Creating, Failure: l.Failure}
+}
+
+func (v *view) instance(position int, tenants *tenancy) Instance {
+	m, node := v.seen.Members[position], tenants.nodes[position]
+	instance := Instance{ID: m.ProviderID, Key: m.Key, MachineID: m.ID, Name: m.Name}
+	if node != nil {
+		// One differing character, and the autoscaler takes the instance for
+		// unregistered and deletes it without a drain.
+		instance.ID, instance.Node = cmp.Or(node.ProviderID, m.ProviderID), node.Name
+	}
+	if instance.ID == "" {
+		instance.ID = placeholder(v.group, m.Key)
+	}
+	_, launching := v.launches[m.Key]
+	switch {
+	case v.leaving(position):
+		instance.State = Deleting
+	case node != nil || tenants.claimed[position] != nil:
+		// A failure would get a Node that has joined deleted without a drain.
+		instance.State = Running
+	case m.State == Failed:
+		instance.State, instance.Failure = Creating, failureOf(m)
+	case m.State == Creating, m.State == Stopped && launching:
+		instance.State = Creating
+	default:
+		instance.State = Running
+	}
+	return instance
+}
+
+// failureOf fills in what the autoscaler needs to notice a failure.
+func failureOf(m Member) *Failure {
+	var failure Failure
+	if m.Failure != nil {
+		failure = *m.Failure
+	}
+	return newFailure(failure.Code, cmp.Or(failure.Message, "the cloud gave no reason"), failure.OutOfResources)
+}
+
+const placeholderScheme = "tidyscale://"
+
+// placeholder is the instance id of a member that has no machine yet.
+func placeholder(group, key string) string {
+	return placeholderScheme + url.PathEscape(group) + "/" + key
+}
+
+func parsePlaceholder(id string) (group, key string, ok bool) {
+	rest, ok := strings.CutPrefix(id, placeholderScheme)
+	if !ok {
+		return "", "", false
+	}
+	escaped, key, _ := strings.Cut(rest, "/")
+	group, err := url.PathUnescape(escaped)
+	return group, key, err == nil
+}
