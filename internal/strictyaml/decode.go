@@ -35,20 +35,6 @@ func (p Problem) Error() string {
 // Lines maps the path of each value in a file to its line.
 type Lines map[string]int
 
-// Nearest returns the line of path, or else of its closest ancestor.
-func (l Lines) Nearest(path string) int {
-	for {
-		if line, ok := l[path]; ok {
-			return line
-		}
-		cut := strings.LastIndexAny(path, ".[")
-		if cut < 0 {
-			return 0
-		}
-		path = path[:cut]
-	}
-}
-
 // Document is a file that is well-formed YAML.
 type Document struct {
 	root *yaml.Node

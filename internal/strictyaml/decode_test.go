@@ -124,13 +124,13 @@ func TestAliasesCannotExhaustTheProcess(t *testing.T) {
 	}
 }
 
-func TestAPathLeadsToItsNearestLine(t *testing.T) {
+func TestEachPathKnowsItsLine(t *testing.T) {
 	_, lines, err := decode("wait: 1s\npools:\n- max: 1\n- name: b\n  max: 2")
 	if err != nil {
 		t.Fatal(err)
 	}
-	for path, want := range map[string]int{"pools[1].max": 5, "pools[1].min": 4, "pools[7]": 2, "price": 0} {
-		if got := lines.Nearest(path); got != want {
+	for path, want := range map[string]int{"pools[1].max": 5, "pools[1]": 4, "pools": 2, "price": 0} {
+		if got := lines[path]; got != want {
 			t.Errorf("%s is on line %d, want %d", path, got, want)
 		}
 	}

@@ -1,0 +1,57 @@
+// Package config owns the one value that says what tidyscale scales and
+// cleans, and its two sources: a versioned YAML file, and the settings of the
+// autoscaler's built-in providers.
+package config
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/guard"
+	"github.com/tidyscale/tidyscale/internal/sweep"
+	"github.com/tidyscale/tidyscale/internal/webhook"
+)
+
+// Config is a whole configuration.
+type Config struct {
+	Clouds []Cloud
+	Shared
+}
+
+// Cloud is the section of one account.
+type Cloud struct {
+	Name     string
+	Settings account.Settings
+}
+
+// Shared holds the settings that are the same for every cloud.
+type Shared struct {
+	PodCIDRs []netip.Prefix     `yaml:"podCIDRs,omitempty" doc:"The cluster's pod ranges. Only a route inside these, or inside the departed Node's own range, is ever removed. Each --pod-cidr adds one."`
+	Cleanup  Cleanup            `yaml:"cleanup,omitempty" doc:"What happens around each machine's departure."`
+	Sweep    sweep.Settings     `yaml:"sweep,omitempty" doc:"The periodic search for what earlier deletions left."`
+	Guard    guard.Settings     `yaml:"guard,omitempty" doc:"The comparison of each LoadBalancer Service with its cloud side."`
+	Webhooks []webhook.Settings `yaml:"webhooks,omitempty" doc:"HTTP endpoints that are told before and after each deletion."`
+}
+
+// Cleanup is a [cleanup.Policy] as it is written in a file.
+type Cleanup struct {
+	Modes         map[string]cleanup.Mode `yaml:"modes,omitempty" enum:"off,report,enforce" doc:"The mode of each hook: routes, backends, node, webhook-NAME and, on OpenStack, address-pairs. All default to enforce, except node, which is off: it deletes the Node object of a deleted machine, for clusters with no cloud controller manager."`
+	DrainDelay    time.Duration           `yaml:"drainDelay,omitempty" default:"0s" doc:"Pause between a machine's leaving the load balancers and its deletion."`
+	DetachTimeout time.Duration           `yaml:"detachTimeout,omitempty" default:"2m" doc:"How long a deletion waits for hooks that are getting nowhere."`
+	RecheckAfter  time.Duration           `yaml:"recheckAfter,omitempty" default:"2m" doc:"Time from the cleanup after a deletion to a second look, for what a controller has put back."`
+	CreateWait    time.Duration           `yaml:"createWait,omitempty" default:"3m" doc:"How long a new machine, which may inherit a freed address, waits for old routes to go."`
+}
+
+// Policy returns the settings of package cleanup.
+func (c *Config) Policy() cleanup.Policy {
+	return cleanup.Policy{
+		PodCIDRs:      c.PodCIDRs,
+		Modes:         c.Cleanup.Modes,
+		DrainDelay:    c.Cleanup.DrainDelay,
+		DetachTimeout: c.Cleanup.DetachTimeout,
+		RecheckAfter:  c.Cleanup.RecheckAfter,
+		CreateWait:    c.Cleanup.CreateWait,
+	}
+}

@@ -1,0 +1,135 @@
+package config
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/strictyaml"
+)
+
+// version is that of the file's format.
+const version = 1
+
+// fileType is the struct that a file holds: the version, a section for each
+// cloud, and Shared.
+var fileType = func() reflect.Type {
+	fields := []reflect.StructField{{
+		Name: "Version",
+		Type: reflect.TypeFor[int](),
+		Tag:  `yaml:"version" required:"true" doc:"The version of the file's format: 1."`,
+	}}
+	for _, c := range clouds {
+		fields = append(fields, c.field)
+	}
+	return reflect.StructOf(append(fields, reflect.StructField{Name: "Shared", Type: reflect.TypeFor[Shared](), Tag: `yaml:",inline"`}))
+}()
+
+// Shape describes every key of a file.
+func Shape() *strictyaml.Shape { return strictyaml.ShapeOf(fileType) }
+
+// Schema returns the JSON Schema of a file.
+func Schema() *strictyaml.Schema {
+	schema := Shape().Schema("tidyscale configuration")
+	schema.Properties["version"].Const = json.RawMessage(strconv.Itoa(version))
+	return schema
+}
+
+// Load reads and validates a file, and none that it refers to. The error has
+// one line for each mistake.
+func Load(path string) (*Config, error) {
+	text, err := account.ReadText(path)
+	if err != nil {
+		return nil, err
+	}
+	config, err := Parse(text)
+	var errs []error
+	for _, one := range flatten(err) {
+		errs = append(errs, fmt.Errorf("%s: %w", path, one))
+	}
+	return config, errors.Join(errs...)
+}
+
+// Parse is [Load] for the text of a file.
+func Parse(text []byte) (*Config, error) {
+	document, err := strictyaml.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	// Another version's keys would only give a misleading list of mistakes.
+	if given, err := strconv.Atoi(document.Scalar("version")); err == nil && given != version {
+		return nil, fmt.Errorf("the file has version %d, and this release reads only version %d", given, version)
+	}
+	file := reflect.New(fileType)
+	lines, err := document.Decode(file.Interface())
+	if err != nil {
+		return nil, err
+	}
+	config := &Config{Shared: file.Elem().FieldByName("Shared").Interface().(Shared)}
+	for _, c := range clouds {
+		if section := file.Elem().FieldByName(c.field.Name); !section.IsNil() {
+			config.Clouds = append(config.Clouds, Cloud{Name: c.section, Settings: section.Interface().(account.Settings)})
+		}
+	}
+	errs := pastedSecrets(file, "")
+	if len(errs) == 0 {
+		errs = flatten(config.Validate())
+	}
+	if len(errs) == 0 {
+		return config, nil
+	}
+	for i, err := range errs {
+		errs[i] = locate(err, lines)
+	}
+	return nil, errors.Join(errs...)
+}
+
+// locate finds the line of an error that begins with its keys, as in
+// "hetzner: groups[1] (workers): type: ...".
+func locate(err error, lines strictyaml.Lines) error {
+	problem := strictyaml.Problem{Message: err.Error()}
+	for {
+		key, rest, ok := strings.Cut(problem.Message, ": ")
+		key, _, _ = strings.Cut(key, " (")
+		path := strings.TrimPrefix(problem.Path+"."+key, ".")
+		if !ok || lines[path] == 0 {
+			return problem
+		}
+		problem = strictyaml.Problem{Line: lines[path], Path: path, Message: rest}
+	}
+}
+
+// portable is implemented by settings that can hold what must not be printed.
+type portable interface {
+	Portable() (notes []string)
+}
+
+// Export writes the configuration as a file with no secret and no user data.
+// It swaps those, in c, for references, and comments say what to put there.
+func (c *Config) Export() ([]byte, error) {
+	var text bytes.Buffer
+	file := reflect.New(fileType).Elem()
+	file.FieldByName("Version").SetInt(version)
+	file.FieldByName("Shared").Set(reflect.ValueOf(c.Shared))
+	for _, cloud := range c.Clouds {
+		if settings, ok := cloud.Settings.(portable); ok {
+			for _, note := range settings.Portable() {
+				fmt.Fprintln(&text, "#", strings.Join(strings.Fields(note), " "))
+			}
+		}
+		file.FieldByName(strings.ToUpper(cloud.Name)).Set(reflect.ValueOf(cloud.Settings))
+	}
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	if err := errors.Join(encoder.Encode(file.Interface()), encoder.Close()); err != nil {
+		return nil, fmt.Errorf("writing the configuration: %w", err)
+	}
+	return text.Bytes(), nil
+}
