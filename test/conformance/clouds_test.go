@@ -2,7 +2,9 @@ package conformance
 
 import (
 	"github.com/tidyscale/tidyscale/internal/sim"
+	"github.com/tidyscale/tidyscale/internal/sim/hetzner"
 	"github.com/tidyscale/tidyscale/internal/sim/linode"
+	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 )
 
 // suite is a set of tests.
@@ -19,6 +21,8 @@ var clouds = []struct {
 	suites suite
 	world  func(sim.Layout) sim.World
 }{
+	{"hetzner", drivers | adapters, func(l sim.Layout) sim.World { return hetzner.NewWorld(l) }},
+	{"magnum", drivers | adapters, func(l sim.Layout) sim.World { return openstack.NewWorld(l) }},
 	{"linode", drivers | adapters, linodeWith(linode.Options{})},
 	{"linode-enterprise", drivers | adapters, linodeWith(linode.Options{Enterprise: true, Reach: linode.ByVPC, KeepsListing: true})},
 	{"linode-one-node-pools", drivers, linodeWith(linode.Options{OneNodePools: true})},
