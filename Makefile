@@ -1,0 +1,109 @@
+# Run `make help`. The targets under "Go only" need nothing but Go; the others
+# take their programs from .tools/bin, which `make tools` fills, or from PATH.
+
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+# GNU make before 4.4 looks a simple command up in the PATH that it started with.
+SHELL := /usr/bin/env bash
+
+VERSION     ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+IMAGE       ?= tidyscale:$(VERSION)
+FUZZTIME    ?= 30s
+HISTORIES   ?= 10000
+GOVULNCHECK := golang.org/x/vuln/cmd/govulncheck@v1.10.0
+
+MODULES := . tools/release
+RELEASE  = go -C tools/release run . -source '$(CURDIR)' -out '$(CURDIR)/dist' -version '$(VERSION)'
+
+# $(call need,PROGRAM...) stops a recipe that lacks a program.
+need = @for program in $(1); do command -v $$program >/dev/null || \
+	{ echo "$$program is missing: put it on PATH, or run 'make tools'" >&2; exit 1; }; done
+
+.PHONY: help build test race demo soak fuzz govulncheck image push dist clean \
+	tools e2e bench lint generate check-generated check-chart check-alerts test-openstack
+
+help:
+	@awk -F ':.*## ' '/^##@/ { printf "\n%s\n", substr($$0, 5) } /^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
+
+##@ Go only
+
+build: ## Build bin/tidyscale
+	go build -o bin/tidyscale ./cmd/tidyscale
+
+test: ## Run the tests that need no other program
+	go test ./...
+
+race: ## Run them with the race detector, which needs a C compiler
+	go test -race ./...
+
+demo: build ## Scale and clean up on simulated clouds
+	bin/tidyscale demo
+
+soak: ## Check HISTORIES random histories of requests, faults and crashes
+	TIDYSCALE_HISTORIES=$(HISTORIES) go test -timeout 0 -run RandomHistories ./test/reliability
+
+fuzz: ## Run each fuzz test for FUZZTIME
+	@grep -rEo --include='*_test.go' --exclude-dir='.?*' '^func Fuzz[A-Za-z0-9_]*' . | while IFS=': ' read -r file _ name; do \
+		echo "$$name"; go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "$${file%/*}" || exit; \
+	done
+
+govulncheck: ## Look for known vulnerabilities, in the Go team's online database
+	go run $(GOVULNCHECK) ./...
+
+image: ## Build the image for amd64 and arm64 into dist/, with no daemon
+	$(RELEASE) -image '$(IMAGE)' image
+
+push: ## Build the image and push it as IMAGE, with the credentials of `docker login`
+	$(RELEASE) -image '$(IMAGE)' push
+
+dist: ## Build archives, SBOMs and checksums into dist/
+	$(RELEASE) archives
+
+clean: ## Remove bin/ and dist/
+	rm -rf bin dist
+
+##@ With tools
+
+tools: ## Install the pinned tools into .tools, with micromamba and apt
+	.ci/install-tools
+
+e2e: ## Test the binary against a real API server, and the autoscaler at CLUSTER_AUTOSCALER
+	$(call need,kube-apiserver etcd grpcurl helm kubectl)
+	go test -tags e2e -count 1 -timeout 25m ./test/e2e
+
+bench: ## Run the benchmarks
+	$(call need,kube-apiserver etcd)
+	go test -tags e2e -timeout 0 -run '^$$' -bench . ./test/bench
+
+lint: ## Build, vet and lint all code under every tag, and check the workflow
+	$(call need,golangci-lint actionlint)
+	go build ./...
+	go vet -tags e2e,openstack ./...
+	for module in $(MODULES); do (cd $$module && golangci-lint run ./...) || exit; done
+	actionlint
+
+generate: ## Write the wire code, the references and the plain manifests
+	$(call need,buf helm)
+	proto/generate.sh
+	go run ./internal/reference
+	deploy/generate.sh
+
+check-generated: ## Fail if `make generate` would change a file
+	$(call need,buf helm)
+	proto/generate.sh --check
+	go test ./internal/reference
+	deploy/generate.sh --check
+
+check-chart: ## Lint the Helm chart, and test what it renders and the release program
+	$(call need,helm kubectl)
+	go test -tags e2e -count 1 ./test/deploy
+	go -C tools/release test ./...
+
+check-alerts: ## Test the alert rules
+	$(call need,promtool)
+	promtool check rules deploy/chart/monitoring/alerts.yaml
+	promtool test rules test/deploy/testdata/alerts_test.yaml
+
+##@ With root, on a throwaway Debian 12 machine
+
+test-openstack: ## Install a real OpenStack and test against it
+	test/openstack/run.sh
