@@ -130,10 +130,21 @@ func (c *testCloud) stack(t *testing.T, nameOrID string) stack {
 	return stack{}
 }
 
-// eventually waits for long enough that a busy machine fails no scenario.
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(12 * time.Minute); !holds(); time.Sleep(2 * time.Second) {
+	await(t, what, 2*time.Second, holds)
+}
+
+// soon is for a moment that the next step must not miss.
+func soon(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	await(t, what, 50*time.Millisecond, holds)
+}
+
+// await waits for long enough that a busy machine fails no scenario.
+func await(t *testing.T, what string, every time.Duration, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(12 * time.Minute); !holds(); time.Sleep(every) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

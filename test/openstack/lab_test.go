@@ -91,14 +91,14 @@ func (c *testCloud) createStack(t *testing.T, name, template string, size int) {
 		Name: name, TemplateOpts: &stacks.Template{TE: stacks.TE{Bin: []byte(template)}},
 		Parameters: map[string]any{"size": size, "flavor": flavor, "image": "fcos", "network": cluster},
 	}).Extract())(t)
-	await := func(status string) {
+	reaches := func(status string) {
 		eventually(t, "stack "+name+" is "+status, func() bool { return must(stacks.Get(ctx, heat, name, created.ID).Extract())(t).Status == status })
 	}
 	t.Cleanup(func() {
 		check(t, stacks.Delete(ctx, heat, name, created.ID).Err)
-		await("DELETE_COMPLETE")
+		reaches("DELETE_COMPLETE")
 	})
-	await("CREATE_COMPLETE")
+	reaches("CREATE_COMPLETE")
 }
 
 func (c *testCloud) keystone(t *testing.T) *gophercloud.ServiceClient {

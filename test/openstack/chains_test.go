@@ -1,0 +1,48 @@
+package openstack_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/tidyscale/tidyscale/nodegroups"
+)
+
+// The pauses are short beside a resize, so most requests overlap one.
+func TestRandomChainsRemoveNoUnnamedServer(t *testing.T) {
+	const links, most = 8, 5
+	for seed := range uint64(randomChains) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			scenario(t, func(t *testing.T, c *testCloud) {
+				random := rand.New(rand.NewPCG(seed, 0))
+				size := 3
+				r := start(c.prepare(t, []string{defaultWorker, extra}[seed%2], size))
+				for range links {
+					candidates := slices.DeleteFunc(r.servers(), func(s server) bool {
+						return r.named[s] || !slices.ContainsFunc(r.instances(), func(i nodegroups.Instance) bool { return i.MachineID == s.ID })
+					})
+					switch roll := random.IntN(10); {
+					case roll < 5 && len(candidates) > 0:
+						victim := candidates[random.IntN(len(candidates))]
+						t.Log("delete", victim.Name)
+						r.delete(victim)
+						size--
+					case roll < 9 && size < most:
+						delta := 1 + random.IntN(min(2, most-size))
+						t.Log("add", delta)
+						r.increase(delta)
+						size += delta
+					default:
+						t.Log("restart")
+						r.rig.Restart()
+					}
+					r.wantTarget(size)
+					time.Sleep(time.Duration(random.Float64() * random.Float64() * float64(25*time.Second)))
+				}
+				r.settle(size)
+			})
+		})
+	}
+}

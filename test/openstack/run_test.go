@@ -1,0 +1,144 @@
+package openstack_test
+
+import (
+	"net/http"
+	"net/http/httputil"
+	"slices"
+	"strings"
+
+	"github.com/tidyscale/tidyscale/internal/account"
+	settings "github.com/tidyscale/tidyscale/internal/account/openstack"
+	"github.com/tidyscale/tidyscale/internal/event"
+	"github.com/tidyscale/tidyscale/internal/sim"
+	"github.com/tidyscale/tidyscale/internal/sim/rig"
+	"github.com/tidyscale/tidyscale/nodegroups"
+)
+
+// run is tidyscale at work on one group, with the test as its autoscaler.
+type run struct {
+	*group
+	rig *rig.Rig
+	// named holds the servers whose deletion someone has asked for.
+	named map[server]bool
+	// awaited counts the resizes that awaitResize has seen.
+	awaited int
+}
+
+// start runs tidyscale on a Magnum group, with the cluster's trust.
+func start(g *group) *run {
+	g.Helper()
+	section := g.cloud.Settings(g.T)
+	section.Magnum = &settings.Magnum{Cluster: cluster, Groups: []settings.MagnumGroup{{Name: g.name, Group: account.Group{Max: 30}}}}
+	return startWith(g, section)
+}
+
+func startWith(g *group, section *settings.Settings) *run {
+	g.Helper()
+	g.servers()
+	// The proxy puts a Wire, which records requests, in front of either back end.
+	wire := sim.NewWire(&httputil.ReverseProxy{
+		Transport: g.cloud.transport, Rewrite: func(*httputil.ProxyRequest) {},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
+	})
+	return &run{group: g, rig: rig.New(g.T, rig.Options{Settings: section, Wire: wire}), named: map[server]bool{}}
+}
+
+func (s server) ref() nodegroups.NodeRef {
+	return nodegroups.NodeRef{Name: s.Name, ProviderID: "openstack:///" + s.ID}
+}
+
+func (r *run) instances() []nodegroups.Instance { return r.rig.Instances(r.id) }
+
+func (r *run) increase(delta int) {
+	r.Helper()
+	r.rig.Increase(r.id, delta)
+}
+
+// delete names all the servers in one call.
+func (r *run) delete(servers ...server) {
+	r.Helper()
+	var refs []nodegroups.NodeRef
+	for _, s := range servers {
+		r.named[s], refs = true, append(refs, s.ref())
+	}
+	check(r.T, r.rig.Groups.Delete(r.Context(), r.id, refs))
+}
+
+// deleteAs deletes a node, whose server, if it has one, may then go.
+func (r *run) deleteAs(ref nodegroups.NodeRef, its ...server) {
+	r.Helper()
+	for _, s := range its {
+		r.named[s] = true
+	}
+	check(r.T, r.rig.Groups.Delete(r.Context(), r.id, []nodegroups.NodeRef{ref}))
+}
+
+func (r *run) resizes() (n int) {
+	for _, request := range r.rig.Wire.Requests() {
+		if request.Method == http.MethodPatch || strings.HasSuffix(request.Path, "/actions/resize") {
+			n++
+		}
+	}
+	return n
+}
+
+// awaitResize returns as soon as the next resize has been sent.
+func (r *run) awaitResize() {
+	r.Helper()
+	r.awaited++
+	soon(r.T, "a resize is sent", func() bool { return r.resizes() >= r.awaited })
+}
+
+// awaitServers waits until Nova and tidyscale both know of so many servers.
+func (r *run) awaitServers(count int) {
+	r.Helper()
+	eventually(r.T, "the servers are as many as wanted", func() bool {
+		known := slices.DeleteFunc(r.instances(), func(i nodegroups.Instance) bool { return i.MachineID == "" })
+		return len(known) == count && len(r.servers()) == count
+	})
+}
+
+func (r *run) awaitFailure(code string) (failed nodegroups.Instance) {
+	r.Helper()
+	eventually(r.T, "an instance has failed", func() bool { return len(r.rig.Failed(r.id)) > 0 })
+	if failed = r.rig.Failed(r.id)[0]; failed.Failure.Code != code {
+		r.Fatalf("got %+v, want code %s", failed.Failure, code)
+	}
+	return failed
+}
+
+// settle waits for the group to rest at a size. Then exactly the named servers
+// must be gone, of all that it has had.
+func (r *run) settle(size int) {
+	r.Helper()
+	eventually(r.T, "tidyscale and the cloud are at rest", func() bool {
+		if events := r.rig.Events(event.GroupFrozen, event.DeletionFailed); len(events) > 0 {
+			r.Fatal(events[0].Message)
+		}
+		instances := r.instances()
+		running := !slices.ContainsFunc(instances, func(i nodegroups.Instance) bool { return i.State != nodegroups.Running })
+		r.servers()
+		return running && len(instances) == size && len(r.rig.Groups.Status()[0].Work) == 0 && r.hasCount(size)
+	})
+	r.wantTarget(size)
+	now := r.servers()
+	for s := range r.seen {
+		if exists := slices.Contains(now, s); exists == r.named[s] {
+			r.Errorf("%s (%s): named for deletion: %t, exists: %t", s.Name, s.ID, r.named[s], exists)
+		}
+	}
+}
+
+func (r *run) wantTarget(size int) {
+	r.Helper()
+	if got := r.rig.Target(r.id); got != size {
+		r.Errorf("the target is %d, want %d", got, size)
+	}
+}
+
+func (r *run) wantResizes(count int) {
+	r.Helper()
+	if got := r.resizes(); got != count {
+		r.Errorf("%d resizes were sent, want %d", got, count)
+	}
+}

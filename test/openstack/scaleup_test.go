@@ -1,0 +1,94 @@
+package openstack_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/tidyscale/tidyscale/internal/sim/openstack"
+	"github.com/tidyscale/tidyscale/internal/sim/rig"
+	"github.com/tidyscale/tidyscale/nodegroups"
+)
+
+func TestDeletionAndNodeThatNeverBootsDoNotWaitForAScaleUp(t *testing.T) {
+	scenario(t, func(t *testing.T, c *testCloud) {
+		r := start(c.prepare(t, extra, 1))
+		c.setFaults(t, openstack.Faults{Hold: true})
+		r.increase(2)
+		r.awaitServers(3)
+		all := r.servers()
+
+		r.delete(all[0])
+		r.awaitServers(2)
+		r.deleteAs(rig.UnregisteredRef(all[1].ref().ProviderID), all[1])
+		r.awaitServers(1)
+
+		c.setFaults(t, openstack.Faults{})
+		r.settle(1)
+		r.wantServers(all[2])
+	})
+}
+
+// kubernetes/autoscaler#2802
+func TestMemberOverQuotaIsReportedAndRemovedOnce(t *testing.T) {
+	scenario(t, func(t *testing.T, c *testCloud) {
+		r := start(c.prepare(t, extra, 1))
+		c.setFaults(t, openstack.Faults{Hold: true})
+		r.increase(1)
+		r.awaitServers(2)
+		all := r.servers()
+		c.setFaults(t, openstack.Faults{Hold: true, Quota: len(c.servers(t, ""))})
+		r.increase(1)
+		failed := r.awaitFailure("QuotaExceeded")
+		if !failed.Failure.OutOfResources || failed.State != nodegroups.Creating {
+			t.Errorf("the failed instance is %+v with %+v", failed, failed.Failure)
+		}
+		for range 3 {
+			r.deleteAs(rig.FailedRef(failed.ID))
+			r.wantTarget(2)
+		}
+		r.awaitResize()
+		c.setFaults(t, openstack.Faults{})
+		r.settle(2)
+		r.wantServers(all...)
+	})
+}
+
+func TestDecreaseCancelsTheUnfinishedMemberAndNotTheHighest(t *testing.T) {
+	scenario(t, func(t *testing.T, c *testCloud) {
+		r := start(c.prepare(t, extra, 2))
+		all := r.servers()
+		c.setFaults(t, openstack.Faults{Quota: len(c.servers(t, ""))})
+		r.increase(1)
+		failed := r.awaitFailure("QuotaExceeded")
+
+		// The autoscaler asks for more back than is missing.
+		check(t, r.rig.Groups.Decrease(t.Context(), r.id, -2))
+		r.settle(2)
+		r.wantServers(all...)
+		if named := c.stack(t, r.stackID).Parameters["minions_to_remove"]; named != failed.Key {
+			t.Errorf("the resize named %q, want %q", named, failed.Key)
+		}
+	})
+}
+
+func TestFailedServerIsReportedAndRemoved(t *testing.T) {
+	for code, faults := range map[string]openstack.Faults{"NoValidHost": {NoValidHost: true}, "HeatFailed": {FailBoot: true}} {
+		t.Run(code, func(t *testing.T) {
+			scenario(t, func(t *testing.T, c *testCloud) {
+				r := start(c.prepare(t, extra, 2))
+				healthy := r.servers()
+				c.setFaults(t, faults)
+				r.increase(1)
+				failed := r.awaitFailure(code)
+				all := r.servers()
+				i := slices.IndexFunc(all, func(s server) bool { return s.ID == failed.MachineID })
+				if i < 0 || failed.Failure.OutOfResources != faults.NoValidHost {
+					t.Fatalf("the failed instance is %+v with %+v, among %v", failed, failed.Failure, all)
+				}
+				r.deleteAs(rig.FailedRef(failed.ID), all[i])
+				r.settle(2)
+				r.wantServers(healthy...)
+			})
+		})
+	}
+}
