@@ -156,6 +156,14 @@ func (c *Census) Inhabits(network string, subnet netip.Prefix) bool {
 	return slices.ContainsFunc(c.homes[network], subnet.Contains)
 }
 
+// AnyMachineIn reports whether any machine of the account has an address in a
+// range, in whichever network.
+func (c *Census) AnyMachineIn(subnet netip.Prefix) bool {
+	return slices.ContainsFunc(c.machines, func(m machine.Machine) bool {
+		return slices.ContainsFunc(m.Addresses, func(a machine.Address) bool { return subnet.Contains(a.IP) })
+	})
+}
+
 // Local reports whether a backend could ever have been one of the cluster's
 // Nodes. One in a network where no Node lives was put there by someone else.
 func (c *Census) Local(b cleanup.Backend) bool {

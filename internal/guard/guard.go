@@ -151,7 +151,7 @@ func (g *Guard) noteFailure(err error) {
 	g.status.Store(&status)
 	if g.failures++; g.failures >= failuresToTell {
 		g.cfg.Events(event.Event{
-			Reason: event.CleanupFailed, Warning: true, Cloud: g.cfg.Cloud.Name,
+			Reason: event.BalancerUnchecked, Warning: true, Cloud: g.cfg.Cloud.Name,
 			Message: fmt.Sprintf("Load balancers are not being checked: %v", err),
 		})
 	}

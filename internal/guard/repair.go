@@ -86,7 +86,7 @@ func (g *Guard) add(ctx context.Context, r reading, s *corev1.Service, records [
 		if failed = append(failed, rec); firstErr == nil {
 			firstErr = err
 		}
-		if fault.Is(err, fault.TryLater) {
+		if fault.Is(err, fault.TryLater) || fault.IsDenied(err) {
 			// Nothing was changed, so this attempt doesn't count.
 			break
 		}

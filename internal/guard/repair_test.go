@@ -139,14 +139,17 @@ func TestGivesUpOnAFaultThatKeepsComingBackAndSaysHowToResume(t *testing.T) {
 }
 
 func TestWhenAnAdditionFails(t *testing.T) {
-	for class, wantGivenUp := range map[fault.Class]bool{fault.Permanent: true, fault.OutcomeUnknown: true, fault.TryLater: false} {
+	for err, wantGivenUp := range map[error]bool{
+		fault.Errorf(fault.Permanent, "invalid"): true, errors.New("reply lost"): true,
+		fault.Errorf(fault.TryLater, "busy"): false, fault.Denied("401", errors.New("bad token")): false,
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			w := lacking()
-			on(w, "AddBackend", func(*ct.State) error { return fault.Errorf(class, "no") })
+			on(w, "AddBackend", func(*ct.State) error { return err })
 			g := start(t, w, cleanup.Enforce)
 			pass(time.Hour)
 			if got := g.Status().Faults[0].GivenUp; got != wantGivenUp || got && w.State().Count("AddBackend") != 3 {
-				t.Errorf("%s: given up: %t, after %d attempts", class, got, w.State().Count("AddBackend"))
+				t.Errorf("%s: given up: %t, after %d attempts", err, got, w.State().Count("AddBackend"))
 			}
 		})
 	}

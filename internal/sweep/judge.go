@@ -31,9 +31,7 @@ func (c candidate) id() string {
 // others lead to its pod range. Routes have no owner, and clusters share both
 // routers and default pod ranges, so the destination alone proves nothing.
 func ownRoutes(tables []cleanup.RouteTable, podCIDRs []netip.Prefix, c *census.Census) (own []candidate, notes []string) {
-	// Where Nodes show which subnets are the cluster's, no other one counts.
-	sole := len(c.Hosts) == 0 && len(tables) == 1 && len(tables[0].Subnets) == 1
-	unproven := 0
+	sole, unproven := soleSubnet(tables, c), 0
 	for _, table := range tables {
 		for _, route := range table.Routes {
 			pods := slices.IndexFunc(podCIDRs, func(p netip.Prefix) bool { return cleanup.Within(route.Destination, []netip.Prefix{p}) })
@@ -60,15 +58,32 @@ func ownRoutes(tables []cleanup.RouteTable, podCIDRs []netip.Prefix, c *census.C
 	return own, notes
 }
 
+// soleSubnet returns the one subnet that the cluster can be in, for want of
+// Nodes that show it: the only one, or the only one with machines. Otherwise it
+// returns the zero prefix.
+func soleSubnet(tables []cleanup.RouteTable, c *census.Census) netip.Prefix {
+	var subnets []netip.Prefix
+	for _, table := range tables {
+		subnets = append(subnets, table.Subnets...)
+	}
+	if len(subnets) > 1 {
+		subnets = slices.DeleteFunc(subnets, func(subnet netip.Prefix) bool { return !c.AnyMachineIn(subnet) })
+	}
+	if len(c.Hosts) > 0 || len(subnets) != 1 {
+		return netip.Prefix{}
+	}
+	return subnets[0]
+}
+
 // homeOf returns the proof that a gateway is in the cluster's subnet, or "".
-func homeOf(gateway machine.Address, subnets []netip.Prefix, sole bool, c *census.Census) string {
+func homeOf(gateway machine.Address, subnets []netip.Prefix, sole netip.Prefix, c *census.Census) string {
 	for _, subnet := range subnets {
 		switch {
 		case !subnet.Contains(gateway.IP):
 		case c.Inhabits(gateway.Network, subnet):
 			return fmt.Sprintf("%s is in %s, where the cluster's Nodes live", gateway.IP, subnet)
-		case sole:
-			return fmt.Sprintf("%s is in %s, the only subnet", gateway.IP, subnet)
+		case subnet == sole:
+			return fmt.Sprintf("%s is in %s, the only subnet in use", gateway.IP, subnet)
 		}
 	}
 	return ""

@@ -28,6 +28,13 @@ func shareRouter(s *ct.State) {
 	s.Tables[0].Subnets = append(s.Tables[0].Subnets, netip.MustParsePrefix("10.1.0.0/16"))
 }
 
+// addNeighbour is a sign of life in the other subnet, without which the sweep
+// would halt before it came to ask whose a route is.
+func addNeighbour(s *ct.State) {
+	shareRouter(s)
+	s.Machines = append(s.Machines, machine.Machine{ID: "theirs", Addresses: []machine.Address{address("other", "10.1.0.200")}})
+}
+
 func TestWhichRoutesGo(t *testing.T) {
 	dead := ct.Route(9)
 	tests := []struct {
@@ -53,16 +60,18 @@ func TestWhichRoutesGo(t *testing.T) {
 		{name: "a Node with no machine", route: dead, change: func(s *ct.State) { s.Join(9); s.DropMachine(9); s.Node(9).Ready = false }},
 		{name: "the range of a Node with no address yet", route: route("10.42.1.0/24", ct.Address(9)), change: func(s *ct.State) { s.Node(1).InternalIPs = nil }},
 		// kubernetes/cloud-provider-openstack#3128
-		{name: "another cluster's subnet of a shared router", route: route("10.42.9.0/24", address("other", "10.1.0.9")), change: shareRouter},
-		{name: "our subnet of a shared router", route: dead, change: shareRouter, goes: true},
-		{name: "our subnet's numbers in another network", route: route("10.42.9.0/24", address("other", "10.0.0.9")), change: shareRouter},
+		{name: "another cluster's subnet of a shared router", route: route("10.42.9.0/24", address("other", "10.1.0.9")), change: addNeighbour},
+		{name: "our subnet of a shared router", route: dead, change: addNeighbour, goes: true},
+		{name: "our subnet's numbers in another network", route: route("10.42.9.0/24", address("other", "10.0.0.9")), change: addNeighbour},
 		{name: "the only subnet, where no Node lives", route: route("10.42.9.0/24", address("other", "10.0.0.9")), note: "No Node lives"},
 		{name: "one of two tables, without Kubernetes", route: dead, configure: func(c *sweep.Config) { c.Cluster = nil }, note: "several subnets", change: func(s *ct.State) {
 			s.Tables = append(s.Tables, cleanup.RouteTable{ID: "theirs", Subnets: s.Tables[0].Subnets})
 		}},
 		{name: "a gateway in no subnet", route: route("10.42.9.0/24", address(ct.Network, "172.16.0.9"))},
 		{name: "the only subnet, without Kubernetes", route: dead, configure: func(c *sweep.Config) { c.Cluster = nil }, goes: true, note: "Load balancers are not swept"},
-		{name: "a shared router, without Kubernetes", route: dead, change: shareRouter, configure: func(c *sweep.Config) { c.Cluster = nil }, note: "several subnets"},
+		{name: "a shared router, without Kubernetes", route: dead, change: addNeighbour, configure: func(c *sweep.Config) { c.Cluster = nil }, note: "several subnets"},
+		{name: "the only subnet with machines, without Kubernetes", route: dead, change: shareRouter, configure: func(c *sweep.Config) { c.Cluster = nil }, goes: true},
+		{name: "a subnet with no machines, without Kubernetes", route: route("10.42.9.0/24", address("other", "10.1.0.9")), change: shareRouter, configure: func(c *sweep.Config) { c.Cluster = nil }},
 		{name: "no pod range", route: dead, configure: func(c *sweep.Config) { c.PodCIDRs = nil }, note: "--pod-cidr"},
 		{name: "the hook only reports", route: dead, configure: hookMode(cleanup.RoutesHook, cleanup.Report), note: "mode is report"},
 		{name: "the hook is off", route: dead, configure: hookMode(cleanup.RoutesHook, cleanup.Off), note: "mode is off"},
@@ -147,7 +156,7 @@ func TestNeverLosesAForeignOrLiveRouteOrBackend(t *testing.T) {
 		w := ct.New(1)
 		deadRoutes, deadBackends := map[cleanup.Route]bool{}, map[string]bool{}
 		w.Edit(func(s *ct.State) {
-			shareRouter(s)
+			addNeighbour(s)
 			if rapid.Bool().Draw(t, "byMachine") {
 				s.NameMachines()
 			}

@@ -160,18 +160,18 @@ func withoutURL(err error) error {
 
 // classify judges by the status alone: a reply's text could hold anything.
 func classify(host string, status int) error {
-	class, advice := fault.Permanent, ""
+	code, err := strconv.Itoa(status), fmt.Errorf("%s answered %d %s", host, status, http.StatusText(status))
 	switch {
 	case status/100 == 2:
 		return nil
 	case status/100 == 3:
-		advice = "; redirects are not followed, so set url to the final address"
+		return fault.Wrap(fault.Permanent, code, fmt.Errorf("%w; redirects are not followed, so set url to the final address", err))
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		advice = "; check that both sides have the same key and the right time"
+		return fault.Denied(code, fmt.Errorf("%w; check that both sides have the same key and the right time", err))
 	case status == http.StatusRequestTimeout, status == http.StatusTooEarly, status == http.StatusTooManyRequests:
-		class = fault.TryLater
+		return fault.Wrap(fault.TryLater, code, err)
 	case status/100 == 5:
-		class = fault.OutcomeUnknown
+		return fault.Wrap(fault.OutcomeUnknown, code, err)
 	}
-	return fault.Wrap(class, strconv.Itoa(status), fmt.Errorf("%s answered %d %s%s", host, status, http.StatusText(status), advice))
+	return fault.Wrap(fault.Permanent, code, err)
 }

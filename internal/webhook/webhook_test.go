@@ -175,7 +175,7 @@ func TestClassifiesRepliesFollowsNoRedirectAndLeaksNothing(t *testing.T) {
 	} {
 		r := &receiver{status: status}
 		err := send(t, open(t, settings(), sim.NewWire(r)))
-		if !fault.Is(err, want) || len(r.got) != 1 || strings.Contains(err.Error(), "s3cret") {
+		if !fault.Is(err, want) || fault.IsDenied(err) != (status == 401) || len(r.got) != 1 || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%d: %d requests, error %q of class %s", status, len(r.got), err, fault.ClassOf(err))
 		}
 	}
