@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/doctor"
+	"github.com/tidyscale/tidyscale/internal/engine"
+	"github.com/tidyscale/tidyscale/internal/event"
+	"github.com/tidyscale/tidyscale/internal/kube"
+)
+
+// readTimeout bounds a command that reads whole clouds.
+const readTimeout = 5 * time.Minute
+
+func doctorCommand(getenv func(string) string) *cobra.Command {
+	var (
+		from     source
+		where    clusterFlags
+		out      output
+		stateDir string
+	)
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check a set-up, and say how to fix what is wrong",
+		Long: `Check credentials, rights in Kubernetes, the identity of each Node, pod ranges,
+room in route tables and load balancers, and each group's template against its
+real Nodes. It only reads. Give it the same settings as serve; the rights that
+it checks are those of the user that it runs as.
+
+Exit status: 0 if no check failed, 2 if one did, 1 if the checks could not run.`,
+		Example: `  tidyscale doctor --config tidyscale.yaml --kubeconfig ~/.kube/config
+  tidyscale doctor --cloud-provider=magnum --cloud-config=cloud.conf \
+    --cluster-name=prod --nodes=1:10:default-worker -o json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			s, err := openSession(cmd, &from, &where)
+			if err != nil {
+				return err
+			}
+			defer s.close()
+			findings := s.examine(cmd.Context(), stateDir == "")
+			if err := out.print(cmd, findings, func(w io.Writer) { printFindings(w, findings) }); err != nil {
+				return err
+			}
+			if tally(findings, account.Failure) > 0 {
+				return errFindings
+			}
+			return nil
+		},
+	}
+	from.register(cmd, getenv)
+	where.register(cmd)
+	where.registerState(cmd, &stateDir)
+	out.register(cmd)
+	return cmd
+}
+
+func (s *session) examine(ctx context.Context, configMapJournal bool) []doctor.Finding {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	core := s.Engine(s.cluster, func(event.Event) {})
+	_ = core.Survey(ctx) // Each group's own trouble becomes a finding.
+	subject := doctor.Subject{Accounts: s.Accounts, PodCIDRs: s.Config.PodCIDRs, Groups: core.Groups, Features: s.Features(configMapJournal)}
+	if s.client != nil {
+		subject.Kubernetes = struct {
+			*kube.Client
+			engine.Cluster
+		}{s.client, s.cluster}
+	}
+	return doctor.Examine(ctx, subject)
+}
+
+func printFindings(w io.Writer, findings []doctor.Finding) {
+	area := ""
+	for _, f := range findings {
+		if f.Area != area {
+			area = f.Area
+			fmt.Fprintln(w, area)
+		}
+		fmt.Fprintf(w, "  %-8s %s: %s\n", f.Severity, oneLine(f.Check), oneLine(f.Message))
+		if f.Fix != "" {
+			fmt.Fprintf(w, "  %-8s Fix: %s\n", "", oneLine(f.Fix))
+		}
+	}
+	fmt.Fprintf(w, "\n%d ok, %s, %s\n", tally(findings, account.OK), count(tally(findings, account.Warning), "warning"), count(tally(findings, account.Failure), "failure"))
+}
+
+func tally(findings []doctor.Finding, severity account.Severity) (n int) {
+	for _, f := range findings {
+		if f.Severity == severity {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidyscale/tidyscale/internal/admin"
+	"github.com/tidyscale/tidyscale/internal/event"
+)
+
+func resolveCommand(getenv func(string) string) *cobra.Command {
+	var (
+		client admin.Client
+		from   source
+		where  clusterFlags
+		out    output
+	)
+	cmd := &cobra.Command{
+		Use:   "resolve NODE",
+		Short: "Show how a node maps to a server and a stack index, or why it doesn't",
+		Long: `Show each step from a Node, given by name or provider ID, to the server that
+deleting it would remove. It asks the running server; given serve's settings, it
+reads the cloud and the cluster itself.
+
+Exit status: 0 if the node is a group's member, 2 if not, 1 on an error.`,
+		Example: `  tidyscale resolve prod-workers-2
+  tidyscale resolve hcloud://4711 -o json
+  tidyscale resolve prod-workers-2 --config tidyscale.yaml --kubeconfig ~/.kube/config`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			var resolution admin.Resolution
+			if from.given() || where.config.Kubeconfig != "" {
+				resolution, err = resolveAlone(cmd, &from, &where, args[0])
+			} else {
+				resolution, err = client.Resolve(cmd.Context(), args[0])
+			}
+			if err != nil {
+				return err
+			}
+			if err := out.print(cmd, resolution, func(w io.Writer) { printResolution(w, resolution) }); err != nil || resolution.Error == "" {
+				return err
+			}
+			return errFindings
+		},
+	}
+	registerAddress(cmd, &client)
+	from.register(cmd, getenv)
+	where.register(cmd)
+	out.register(cmd)
+	return cmd
+}
+
+func resolveAlone(cmd *cobra.Command, from *source, where *clusterFlags, node string) (admin.Resolution, error) {
+	s, err := openSession(cmd, from, where)
+	if err != nil {
+		return admin.Resolution{}, err
+	}
+	defer s.close()
+	if s.clusterErr != nil {
+		return admin.Resolution{}, s.clusterErr
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), readTimeout)
+	defer cancel()
+	core := s.Engine(s.cluster, func(event.Event) {})
+	if err := core.Survey(ctx); err != nil {
+		return admin.Resolution{}, err
+	}
+	for cloud, trouble := range core.Groups.Troubles() {
+		fmt.Fprintf(cmd.ErrOrStderr(), "The groups of %s can't all be listed: %s\n", cloud, oneLine(trouble))
+	}
+	return admin.Resolve(core.Groups, node), nil
+}
+
+func printResolution(w io.Writer, r admin.Resolution) {
+	step := func(name, value string) { fmt.Fprintf(w, "%-13s%s\n", name, cmp.Or(oneLine(value), "-")) }
+	name := cmp.Or(r.Node.Name, r.Instance.Node)
+	if r.Node.UID == "" && r.Instance.Node == "" && name != "" {
+		name += " (no Node of this name is known)"
+	}
+	step("Node", name)
+	step("Provider ID", r.Node.ProviderID)
+	step("SystemUUID", r.Node.SystemUUID)
+	if r.Error != "" {
+		step("No match", r.Error)
+		return
+	}
+	step("Matched by", string(r.Clue))
+	server := r.Instance.MachineID
+	if r.Instance.Name != "" && server != "" {
+		server = r.Instance.Name + " (" + server + ")"
+	}
+	step("Server", server)
+	step("Group", r.Group+" on "+r.Cloud)
+	step(memberLabel(r.Cloud), r.Instance.Key)
+	step("State", string(r.Instance.State))
+}
+
+func memberLabel(cloud string) string {
+	if cloud == "openstack" {
+		return "Stack index"
+	}
+	return "Member"
+}

@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/tidyscale/tidyscale/internal/admin"
+	"github.com/tidyscale/tidyscale/nodegroups"
+)
+
+// statusReport lays a status out with the long lists first, so that what needs
+// a person is still on the screen at the end.
+type statusReport struct {
+	admin.Status
+	w io.Writer
+}
+
+func printStatus(w io.Writer, status admin.Status) {
+	r := statusReport{status, w}
+	r.instances()
+	r.groups()
+	r.work()
+	r.troubles()
+	if status.Leading {
+		fmt.Fprintf(w, "tidyscale %s is leading.\n", status.Version)
+	} else {
+		fmt.Fprintf(w, "tidyscale %s is standing by, so this view is not current. The replica that the autoscaler calls leads.\n", status.Version)
+	}
+}
+
+func (r statusReport) age(at time.Time) string {
+	if at.IsZero() {
+		return "never"
+	}
+	return duration.HumanDuration(max(0, r.Time.Sub(at)))
+}
+
+func (r statusReport) until(at time.Time) string {
+	if !at.After(r.Time) {
+		return ""
+	}
+	return "in " + duration.HumanDuration(at.Sub(r.Time))
+}
+
+func (r statusReport) instances() {
+	var rows [][]any
+	for _, g := range r.Groups {
+		for _, i := range g.Instances {
+			state := string(i.State)
+			if i.Failure != nil {
+				state = "failed: " + i.Failure.Message
+			}
+			rows = append(rows, []any{g.ID, i.Key, i.Node, i.ID, state})
+		}
+	}
+	printTable(r.w, []any{"GROUP", "MEMBER", "NODE", "INSTANCE", "STATE"}, rows)
+}
+
+func (r statusReport) groups() {
+	var rows [][]any
+	for _, g := range r.Groups {
+		row := []any{g.ID, g.Cloud, g.Min, g.Max, g.Target, r.age(g.Observed) + " ago", condition(g)}
+		if g.Observed.IsZero() {
+			row[4], row[5] = "", "never"
+		}
+		rows = append(rows, row)
+	}
+	printTable(r.w, []any{"GROUP", "CLOUD", "MIN", "MAX", "TARGET", "READ", "CONDITION"}, rows)
+}
+
+func condition(g nodegroups.GroupStatus) string {
+	switch {
+	case g.Frozen != "":
+		return "frozen"
+	case g.Trouble != "":
+		return "failing"
+	case !g.BrakedUntil.IsZero():
+		return "braked"
+	case len(g.Work) > 0:
+		return "changing"
+	}
+	return "steady"
+}
+
+func (r statusReport) work() {
+	var rows [][]any
+	stuck := false
+	add := func(key, what, step, lastError string, since, next time.Time) {
+		rows = append(rows, []any{key, what, step, r.age(since), r.until(next), lastError})
+		stuck = stuck || lastError != ""
+	}
+	for _, g := range r.Groups {
+		for _, w := range g.Work {
+			add(g.ID+"/"+w.Key, strings.TrimSpace(w.Kind+" "+w.Node), w.Step, w.LastError, w.Since, w.NextTry)
+		}
+	}
+	for _, c := range r.Cleanup {
+		for _, w := range c.Work {
+			add(w.MachineID, "clean up "+cmp.Or(w.Name, w.MachineID), strings.TrimPrefix(w.Hook+": "+w.Step, ": "), w.LastError, w.Since, w.NextTry)
+		}
+	}
+	printTable(r.w, []any{"KEY", "WORK", "STEP", "AGE", "NEXT TRY", "LAST ERROR"}, rows)
+	if stuck {
+		fmt.Fprintln(r.w, "Steps are tried again by themselves. To give one up: tidyscale status --drop KEY")
+	}
+}
+
+func (r statusReport) troubles() {
+	tell := func(subject, trouble string) {
+		if trouble != "" {
+			fmt.Fprintf(r.w, "%s: %s\n", oneLine(subject), oneLine(trouble))
+		}
+	}
+	tell("The Node watch is failing", r.NodeWatch)
+	for _, g := range r.Groups {
+		tell("Group "+g.ID+" is failing", g.Trouble)
+		if g.Frozen != "" {
+			tell("Group "+g.ID+" is frozen", g.Frozen)
+			tell("  When you have checked it", "tidyscale status --release "+g.ID)
+		}
+		if when := r.until(g.BrakedUntil); when != "" {
+			tell("Group "+g.ID+" is braked", "its machines fail to join, and it takes scale-ups again "+when)
+			tell("  When you have fixed that", "tidyscale status --release "+g.ID)
+		}
+	}
+	for _, c := range r.Cleanup {
+		tell("Listing the groups of "+c.Cloud+" is failing", r.Troubles[c.Cloud])
+		if r.Leading {
+			tell("The cleanup of "+c.Cloud+" has stopped", c.Trouble)
+		}
+	}
+	for _, s := range r.Sweeps {
+		tell("The sweep of "+s.Cloud+" has stopped", cmp.Or(s.Error, s.Last.Halted))
+		if n := s.Last.Remaining(""); n > 0 {
+			tell("The sweep of "+s.Cloud, fmt.Sprintf("found %s %s ago; tidyscale sweep lists each", count(n, "leftover"), r.age(s.Last.At)))
+		}
+		for _, warning := range s.Last.Warnings {
+			tell("The sweep of "+s.Cloud, warning)
+		}
+	}
+	for _, g := range r.Guards {
+		tell("The guard of "+g.Cloud+" is failing", g.Error)
+		for _, f := range g.Faults {
+			if f.GivenUp {
+				f.What += "; the guard has given up after " + count(f.Repairs, "repair")
+			}
+			tell("Service "+f.Namespace+"/"+f.Service, f.What)
+		}
+	}
+}

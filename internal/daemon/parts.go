@@ -1,0 +1,98 @@
+// Package daemon assembles tidyscale from a configuration and runs it: the
+// accounts, the engine, the gRPC and HTTP listeners, and the order in which
+// they start and stop.
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/config"
+	"github.com/tidyscale/tidyscale/internal/engine"
+	"github.com/tidyscale/tidyscale/internal/event"
+	"github.com/tidyscale/tidyscale/internal/kube"
+	"github.com/tidyscale/tidyscale/internal/metrics"
+	"github.com/tidyscale/tidyscale/internal/webhook"
+)
+
+// Parts are the accounts and hooks that a configuration describes.
+type Parts struct {
+	Config   *config.Config
+	Accounts []*account.Account
+	hooks    []cleanup.Hook
+}
+
+// Open reads the files and variables that a configuration names, and makes no
+// request. It sets the Transport of env itself. measure may be nil.
+func Open(cfg *config.Config, env account.Env, measure *metrics.Metrics) (*Parts, error) {
+	transport := func(peer string) func(http.RoundTripper) http.RoundTripper {
+		return func(base http.RoundTripper) http.RoundTripper {
+			if measure != nil {
+				base = measure.Transport(peer, base)
+			}
+			return kube.Fence(base)
+		}
+	}
+	p := &Parts{Config: cfg}
+	var errs []error
+	for _, cloud := range cfg.Clouds {
+		own := env
+		own.Log, own.Transport = env.Log.With("cloud", cloud.Name), transport(cloud.Name)
+		a, err := cloud.Settings.Open(own)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", cloud.Name, err))
+		}
+		p.Accounts = append(p.Accounts, a)
+	}
+	for _, settings := range cfg.Webhooks {
+		hook, err := webhook.New(settings, env.Getenv, transport(settings.HookName()))
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", settings.HookName(), err))
+		}
+		p.hooks = append(p.hooks, hook)
+	}
+	if len(errs) > 0 {
+		return nil, errors.Join(errs...)
+	}
+	return p, nil
+}
+
+// Engine builds the core. cluster is nil without Kubernetes.
+func (p *Parts) Engine(cluster engine.Cluster, events event.Sink) *engine.Engine {
+	return engine.New(engine.Config{
+		Accounts: p.Accounts,
+		Cluster:  cluster,
+		Policy:   p.Config.Policy(),
+		Hooks:    p.hooks,
+		Sweep:    p.Config.Sweep,
+		Guard:    p.Config.Guard,
+		Events:   events,
+	})
+}
+
+// NodeAnnotations are those that any account reads from a Node.
+func (p *Parts) NodeAnnotations() (keys []string) {
+	for _, a := range p.Accounts {
+		keys = append(keys, a.NodeAnnotations...)
+	}
+	return keys
+}
+
+// Features says which rights the configuration needs in Kubernetes.
+func (p *Parts) Features(configMapJournal bool) kube.Features {
+	return kube.Features{
+		Scaling:          p.scales(),
+		ConfigMapJournal: configMapJournal,
+		ReadServices:     p.Config.Guard.Mode != cleanup.Off || p.Config.Sweep.Mode != cleanup.Off,
+		AnnotateServices: p.Config.Guard.Mode == cleanup.Enforce,
+		DeleteNodes:      p.Config.Cleanup.Modes[cleanup.NodeHook] == cleanup.Enforce,
+	}
+}
+
+func (p *Parts) scales() bool {
+	return slices.ContainsFunc(p.Accounts, func(a *account.Account) bool { return a.Source != nil })
+}
