@@ -2,6 +2,7 @@ package nodegroups
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/budget"
+	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
@@ -53,6 +55,13 @@ func (g *group) settle(ctx context.Context) {
 		if d.Member.ID != "" {
 			departure := cleanup.Departure{Machine: d.Member.Machine, Node: d.Node, Group: g.id, Began: d.At}
 			news = append(news, cleanup.Deletion{Departure: departure, Stage: d.stage()})
+		}
+		// Told here and not by the turn that ended it, so that a crash can't lose it.
+		if d.stage() == cleanup.Staying {
+			g.emit(event.Event{
+				Reason: event.DeletionFailed, Warning: true, Object: object(d.Node),
+				Message: fmt.Sprintf("%s stays in the group and returns to its load balancers: %s", d.Member.label(), d.Retry.LastError),
+			})
 		}
 		if !d.open() && g.uncordon(ctx, d) {
 			ended = append(ended, d)

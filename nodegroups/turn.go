@@ -32,11 +32,14 @@ func (t *turn) view() *view { return newView(t.spec.ID, t.naming, t.record, t.se
 func (t *turn) tenants() *tenancy { return t.seen.tenants(t.nodes) }
 
 func (t *turn) tell(reason event.Reason, node *machine.Node, format string, args ...any) {
-	e := event.Event{Reason: reason, Message: fmt.Sprintf(format, args...)}
-	if node != nil {
-		e.Object = event.Object{Kind: "Node", Name: node.Name, UID: node.UID}
+	t.events = append(t.events, event.Event{Reason: reason, Object: object(node), Message: fmt.Sprintf(format, args...)})
+}
+
+func object(node *machine.Node) event.Object {
+	if node == nil {
+		return event.Object{}
 	}
-	t.events = append(t.events, e)
+	return event.Object{Kind: "Node", Name: node.Name, UID: node.UID}
 }
 
 func (t *turn) warn(reason event.Reason, node *machine.Node, format string, args ...any) {
@@ -56,7 +59,6 @@ func (t *turn) failLaunch(l *launch, failure *Failure) {
 // callOff ends a deletion whose machine stays.
 func (t *turn) callOff(d *deletion, end ending, why string) {
 	d.End, d.Ended, d.Retry = end, t.now, retry.State{LastError: retry.Brief(why)}
-	t.warn(event.DeletionFailed, d.Node, "%s stays in the group and returns to its load balancers: %s", d.Member.label(), d.Retry.LastError)
 }
 
 // label names a member for an operator.

@@ -1,0 +1,125 @@
+package reliability
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/tidyscale/tidyscale/internal/sim"
+)
+
+// A scenario reports false if its cloud can't play it.
+var scenarios = map[string]func(*trial) bool{
+	"scale-up": func(tr *trial) bool {
+		tr.insistOnIncrease("a", 2)
+		return true
+	},
+	"deletion": func(tr *trial) bool {
+		tr.insistOnDeletion(tr.Servers("a")[1])
+		tr.insistOnDeletion(tr.Servers("a")[0])
+		return true
+	},
+	"failed deletion": func(tr *trial) bool {
+		victim := tr.Servers("a")[1]
+		if tr.denied = tr.World.Protect(victim.ID); tr.denied {
+			tr.insistOnDeletion(victim)
+		}
+		return tr.denied
+	},
+	"cleanup before an address is reused": func(tr *trial) bool {
+		tr.insistOnDeletion(tr.Servers("a")[2])
+		tr.insistOnIncrease("b", 1)
+		return true
+	},
+}
+
+// insistOnIncrease is the autoscaler's next loop after a failed call: it asks
+// again unless the target shows that the first call counted.
+func (tr *trial) insistOnIncrease(group string, delta int) {
+	want := tr.Target(group) + delta
+	for tr.increase(group, delta) != nil {
+		if tr.wait(time.Second); tr.Target(group) == want {
+			return
+		}
+	}
+}
+
+func (tr *trial) insistOnDeletion(s sim.Server) {
+	for tr.delete(s) != nil {
+		tr.wait(time.Second)
+	}
+}
+
+// endState is the cloud with the names and ids that differ between runs left out.
+type endState struct {
+	Survivors        []int
+	Sizes            map[string]int
+	Created          int
+	Routes, Backends int
+}
+
+func (tr *trial) endState() endState {
+	end := endState{Sizes: map[string]int{}, Routes: len(tr.World.Routes()), Backends: len(tr.World.Backends())}
+	for _, s := range tr.World.Servers() {
+		end.Sizes[s.Group]++
+		if i := slices.IndexFunc(tr.initial, func(i sim.Server) bool { return i.ID == s.ID }); i >= 0 {
+			end.Survivors = append(end.Survivors, i)
+		}
+	}
+	for _, change := range tr.World.History() {
+		if !change.Deleted {
+			end.Created++
+		}
+	}
+	return end
+}
+
+func TestACrashAtAnyWriteChangesNothing(t *testing.T) {
+	for _, c := range clouds {
+		for name, play := range scenarios {
+			t.Run(c.name+"/"+name, func(t *testing.T) {
+				t.Parallel()
+				run := func(crashAt int, late bool) (end endState, writes int) {
+					synctest.Test(t, func(t *testing.T) {
+						tr := newTrial(t, c)
+						tr.weather.crashIn(crashAt, late)
+						if !play(tr) {
+							return
+						}
+						tr.wait(10 * time.Minute)
+						writes = tr.weather.writesSoFar()
+						if err := tr.conclude(); err != nil {
+							t.Errorf("crash %s: %v", point(crashAt, late), err)
+						}
+						end = tr.endState()
+					})
+					return end, writes
+				}
+				want, writes := run(0, false)
+				if writes == 0 {
+					t.Skip("this cloud can't refuse a deletion")
+				}
+				for crashAt := 1; crashAt <= writes; crashAt++ {
+					for _, late := range []bool{false, true} {
+						got, _ := run(crashAt, late)
+						if diff := cmp.Diff(want, got); diff != "" {
+							t.Fatalf("crash %s (-undisturbed +crashed):\n%s", point(crashAt, late), diff)
+						}
+					}
+				}
+				t.Logf("%d crashes", 2*writes)
+			})
+		}
+	}
+}
+
+func point(write int, late bool) string {
+	if late {
+		return fmt.Sprintf("after write %d", write)
+	}
+	return fmt.Sprintf("before write %d", write)
+}

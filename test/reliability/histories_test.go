@@ -1,0 +1,157 @@
+package reliability
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/tidyscale/tidyscale/internal/sim"
+	"github.com/tidyscale/tidyscale/nodegroups"
+)
+
+// move is one thing that happens in a history, and the pause after it.
+type move struct {
+	Kind  string
+	Group string
+	N     int
+	Storm storm
+	Pause time.Duration
+}
+
+// GoString is how rapid prints a failing history.
+func (m move) GoString() string {
+	if m.Kind == "storm" {
+		return fmt.Sprintf("%v for %d×15s +%v", m.Storm, m.N, m.Pause)
+	}
+	return fmt.Sprintf("%s %s %d +%v", m.Kind, m.Group, m.N, m.Pause)
+}
+
+var moves = rapid.Custom(func(t *rapid.T) move {
+	m := move{
+		Kind: rapid.SampledFrom([]string{
+			"delete", "increase", "storm", "delete", "increase", "storm", "crash", "delete several", "delete again", "restart",
+			"decrease", "delete failed", "outage", "sold out", "destroy", "grow", "protect", "expire tokens",
+		}).Draw(t, "kind"),
+		Group: rapid.SampledFrom([]string{"a", "a", "b"}).Draw(t, "group"),
+		N:     rapid.IntRange(1, 8).Draw(t, "n"),
+		Pause: rapid.SampledFrom([]time.Duration{0, time.Second, 4 * time.Second, 15 * time.Second, 45 * time.Second, 3 * time.Minute}).Draw(t, "pause"),
+	}
+	if m.Kind == "storm" {
+		m.Storm = storm{
+			Kind:    rapid.SampledFrom(stormKinds).Draw(t, "storm"),
+			Percent: rapid.SampledFrom([]int{10, 40, 100}).Draw(t, "percent"),
+			Seed:    rapid.Uint64Range(0, 1000).Draw(t, "seed"),
+		}
+	}
+	return m
+})
+
+func (tr *trial) play(m move) {
+	// The autoscaler drains Nodes, so it names only machines that have joined.
+	nodes := slices.DeleteFunc(tr.Servers(m.Group), func(s sim.Server) bool { return tr.joined[s.ID].since.IsZero() })
+	pick := func(offset int) sim.Server { return nodes[(m.N+offset)%len(nodes)] }
+	switch kind := m.Kind; {
+	case kind == "increase":
+		_ = tr.increase(m.Group, 1+m.N%3)
+	case kind == "decrease":
+		tr.decrease(m.Group, 1+m.N%3)
+	case kind == "delete failed":
+		tr.deleteFailed(m.Group)
+	case kind == "storm":
+		tr.denied = tr.denied || m.Storm.Kind == "401"
+		tr.weather.brew(m.Storm, time.Duration(m.N)*15*time.Second)
+	case kind == "crash":
+		tr.weather.crashIn(m.N, m.N%2 == 0)
+	case kind == "restart":
+		tr.restart(time.Duration(m.N*m.N) * 5 * time.Second)
+	case kind == "outage":
+		tr.Cluster.SetDown(!tr.Cluster.Down())
+	case kind == "sold out":
+		tr.shortage = true
+		tr.World.SoldOut(m.N%3 != 0)
+	case kind == "grow" && tr.World.Section() == "openstack" && !tr.steady():
+		// Heat loses one of two overlapping resizes, whoever sends them.
+	case kind == "grow":
+		tr.meddled = true
+		tr.bought++
+		tr.World.Grow(m.Group)
+	case kind == "expire tokens":
+		if keystone, ok := tr.World.(interface{ RevokeTokens() }); ok {
+			keystone.RevokeTokens()
+		}
+	case kind == "delete again":
+		for id, surely := range tr.asked {
+			if surely {
+				_ = tr.delete(tr.joined[id].server)
+			}
+		}
+	case len(nodes) == 0:
+	case kind == "delete":
+		_ = tr.delete(pick(0))
+	case kind == "delete several":
+		var calls sync.WaitGroup
+		for offset := range min(3, len(nodes)) {
+			calls.Go(func() { _ = tr.delete(pick(offset)) })
+		}
+		calls.Wait()
+	case kind == "destroy":
+		tr.meddled, tr.destroyed[pick(0).ID] = true, true
+		tr.World.Destroy(pick(0).ID)
+	case kind == "protect":
+		tr.denied = tr.World.Protect(pick(0).ID) || tr.denied
+	}
+	tr.wait(m.Pause)
+}
+
+func (tr *trial) steady() bool {
+	return len(tr.Groups.Groups()) == len(groups) && !slices.ContainsFunc(tr.Groups.Status(), func(g nodegroups.GroupStatus) bool { return len(g.Work) > 0 })
+}
+
+// TestRandomHistories plays TIDYSCALE_HISTORIES histories, shared among the
+// clouds. Without that variable it plays a few, from a fixed seed.
+func TestRandomHistories(t *testing.T) {
+	wanted := os.Getenv("TIDYSCALE_HISTORIES")
+	total, err := strconv.Atoi(cmp.Or(wanted, "200"))
+	if err != nil {
+		t.Fatalf("TIDYSCALE_HISTORIES: %v", err)
+	}
+	setFlag(t, "rapid.checks", strconv.Itoa((total+len(clouds)-1)/len(clouds)))
+	if wanted == "" && flag.Lookup("rapid.seed").Value.String() == "0" {
+		setFlag(t, "rapid.seed", "1")
+	}
+	for _, c := range clouds {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			rapid.Check(t, func(rt *rapid.T) {
+				history := rapid.SliceOfN(moves, 3, 14).Draw(rt, "history")
+				var violations error
+				synctest.Test(t, func(t *testing.T) {
+					tr := newTrial(t, c)
+					for _, m := range history {
+						tr.play(m)
+					}
+					violations = tr.explain(tr.conclude())
+				})
+				if violations != nil {
+					rt.Fatal(violations)
+				}
+			})
+		})
+	}
+}
+
+func setFlag(t *testing.T, name, value string) {
+	t.Helper()
+	if err := flag.Set(name, value); err != nil {
+		t.Fatal(err)
+	}
+}
