@@ -138,7 +138,7 @@ func (x *Index) findSystemUUID(uuid string) (Match, error) {
 // swapByteOrder reverses the bytes of a UUID's first three fields, which is
 // how some hypervisors write it into SMBIOS.
 func swapByteOrder(u string) string {
-	if len(u) != 36 {
+	if len(u) != 36 || u[8] != '-' || u[13] != '-' {
 		return u
 	}
 	return u[6:8] + u[4:6] + u[2:4] + u[0:2] + "-" + u[11:13] + u[9:11] + "-" + u[16:18] + u[14:16] + u[18:]
