@@ -17,6 +17,7 @@ func (n *Network) Neutron() http.Handler {
 		},
 		"GET /networks":         func(r *http.Request) reply { return list(n, r, "networks", n.networks, true) },
 		"POST /networks":        accepting("network", n.createNetwork),
+		"GET /networks/{id}":    with(&n.networks, "Network", show[*network]("network")),
 		"DELETE /networks/{id}": with(&n.networks, "Network", n.deleteNetwork),
 		"GET /subnets":          func(r *http.Request) reply { return list(n, r, "subnets", n.subnets, true) },
 		"POST /subnets":         accepting("subnet", n.createSubnet),

@@ -1,0 +1,159 @@
+package openstack_test
+
+import (
+	"crypto/tls"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/tidyscale/tidyscale/internal/account"
+	settings "github.com/tidyscale/tidyscale/internal/account/openstack"
+	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/sim"
+	"github.com/tidyscale/tidyscale/internal/sim/openstack"
+	"github.com/tidyscale/tidyscale/internal/sim/openstack/network"
+	"github.com/tidyscale/tidyscale/test/pki"
+)
+
+func byPassword(baseURL string) *settings.Auth {
+	return &settings.Auth{
+		URL: baseURL + openstack.AuthPath, Username: openstack.UserName, Password: account.Literal(openstack.Password), ProjectName: openstack.ProjectName,
+	}
+}
+
+// envOn uses the account's own transport if wire is nil.
+func envOn(wire *sim.Wire) account.Env {
+	return account.Env{Getenv: func(string) string { return "" }, Transport: func(base http.RoundTripper) http.RoundTripper {
+		if wire == nil {
+			return base
+		}
+		return wire
+	}}
+}
+
+func openOn(t *testing.T, s *settings.Settings, wire *sim.Wire) *account.Account {
+	t.Helper()
+	opened, err := s.Open(envOn(wire))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return opened
+}
+
+func TestPrivateCAsAndClientCertificates(t *testing.T) {
+	authority := pki.NewAuthority(t)
+	own, client := authority.Issue(t), authority.Issue(t)
+	pair, err := tls.LoadX509KeyPair(own.Cert, own.Key)
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := httptest.NewUnstartedServer(openstack.New(0))
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: own.ClientConfig(t).RootCAs}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	list := func(s settings.Settings) error {
+		s.Auth = byPassword(server.URL)
+		_, err := openOn(t, &s, nil).Cloud.Machines.List(t.Context())
+		return err
+	}
+
+	for _, s := range []settings.Settings{{CAFile: authority.File}, {Insecure: true}} {
+		if list(s) == nil {
+			t.Errorf("%+v: let in with no certificate", s)
+		}
+		if s.CertFile, s.KeyFile = client.Cert, client.Key; list(s) != nil {
+			t.Errorf("%+v: %v", s, list(s))
+		}
+	}
+	if err := list(settings.Settings{CAFile: pki.NewAuthority(t).File}); !fault.Is(err, fault.Permanent) || !strings.Contains(err.Error(), "private CA") {
+		t.Errorf("with another CA: got %v", err)
+	}
+	for want, s := range map[string]settings.Settings{"no PEM certificate": {CAFile: client.Key}, "client certificate": {CertFile: client.Cert, KeyFile: own.Key}} {
+		s.Auth = byPassword(server.URL)
+		if _, err := s.Open(envOn(nil)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestTheCloudConfigNamesTheRouterAndIsReadAgainAtEachSignIn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		simulator, path := openstack.New(0), filepath.Join(t.TempDir(), "cloud-config")
+		write := func(baseURL, password string) {
+			simulator.SetPassword(password)
+			text := "[Route]\nrouter-id=" + network.RouterID + "\n[Global]\nusername=demo\ntenant-name=demo\nauth-url=" + baseURL + openstack.AuthPath + "\npassword=" + password
+			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		write(sim.URL, "first")
+		router := openOn(t, &settings.Settings{CloudConfig: path}, sim.NewWire(simulator)).Cloud.Router
+		for _, password := range []string{"first", "second"} {
+			write(sim.URL, password)
+			if tables, err := router.Tables(t.Context()); err != nil || tables[0].ID != network.RouterID {
+				t.Errorf("%s password: got %v, %v", password, tables, err)
+			}
+		}
+		write("http://127.0.0.1:2", "another cloud's")
+		if _, err := router.Tables(t.Context()); !fault.Is(err, fault.Permanent) || !strings.Contains(err.Error(), "restart") {
+			t.Errorf("with another cloud's password: got %v", err)
+		}
+	})
+}
+
+func TestDoctor(t *testing.T) {
+	refuseOctavia := func(r *http.Request) sim.Mishap {
+		if strings.Contains(r.URL.Path, "/lbaas/") {
+			return sim.Mishap{Status: http.StatusForbidden}
+		}
+		return sim.Mishap{}
+	}
+	for name, tc := range map[string]struct {
+		settings settings.Settings
+		catalog  openstack.Catalog
+		meddle   func(*http.Request) sim.Mishap
+		want     []string
+	}{
+		"all is well":         {},
+		"no Octavia":          {catalog: openstack.Catalog{Omit: []string{"load-balancer"}}},
+		"no role for Octavia": {meddle: refuseOctavia, want: []string{"load balancers failure"}},
+		"Octavia ignored":     {meddle: refuseOctavia, settings: settings.Settings{LoadBalancers: settings.LoadBalancers{Ignore: true}}},
+		"only a reader":       {catalog: openstack.Catalog{Roles: []string{"reader"}}, want: []string{"roles warning"}},
+		"an administrator":    {catalog: openstack.Catalog{Roles: []string{"admin", "member"}}, want: []string{"roles warning"}},
+		"no router is set":    {settings: settings.Settings{Routers: []string{}}, want: []string{"router warning"}},
+		"an unknown router":   {settings: settings.Settings{Routers: []string{"other"}}, want: []string{"router failure"}},
+		"a full router":       {settings: settings.Settings{MaxRoutes: 1}, want: []string{"router warning"}},
+		"no verification":     {settings: settings.Settings{Insecure: true}, want: []string{"TLS warning"}},
+		"a wrong region":      {settings: settings.Settings{Region: "East"}, want: []string{"servers failure", "router failure", "load balancers failure"}},
+		"Keystone is down":    {meddle: func(*http.Request) sim.Mishap { return sim.Mishap{Reset: true} }, want: []string{"credentials failure"}},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			simulator := openstack.New(0)
+			simulator.SetCatalog(tc.catalog)
+			simulator.Network().AddRoute(sim.Route{Destination: netip.MustParsePrefix("10.100.0.0/24"), Gateway: netip.MustParseAddr("10.0.0.9")})
+			wire := sim.NewWire(simulator)
+			wire.Meddle(tc.meddle)
+			if tc.settings.Auth = byPassword(sim.URL); tc.settings.Routers == nil {
+				tc.settings.Routers = []string{network.RouterID}
+			}
+			var got []string
+			for _, f := range openOn(t, &tc.settings, wire).Check(t.Context()) {
+				if f.Severity != account.OK && f.Fix != "" {
+					got = append(got, strings.TrimPrefix(f.Check, "openstack ")+" "+string(f.Severity))
+				}
+			}
+			if !slices.Equal(got, tc.want) {
+				t.Errorf("%s: got %q, want %q", name, got, tc.want)
+			}
+		})
+	}
+}
