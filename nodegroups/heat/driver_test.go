@@ -73,13 +73,16 @@ func TestMiswiredStackIsRefusedWithTheFix(t *testing.T) {
 func TestWrongNamesAndAnonymousMembersArePermanentErrors(t *testing.T) {
 	anonymous := example(t, "type: OS::Nova::Server", "type: node.yaml")
 	anonymous.NoServerID = true
+	empty := anonymous
+	empty.Parameters, empty.Files = nil, map[string]string{"node.yaml": "outputs: {ip: {value: {get_attr: [server, first_address]}}}"}
 	for phrase, test := range map[string]struct {
 		stack  openstack.Stack
 		config heat.Config
 	}{
-		`no top-level stack "k8s&name="`: {example(t), heat.Config{Stack: "k8s&name="}},
-		`named "nodes", only workers`:    {example(t), heat.Config{Stack: "k8s", Resource: "nodes"}},
-		"an output OS::stack_id":         {anonymous, heat.Config{Stack: "k8s"}},
+		`no top-level stack "k8s&name="`:                   {example(t), heat.Config{Stack: "k8s&name="}},
+		`named "nodes", only workers`:                      {example(t), heat.Config{Stack: "k8s", Resource: "nodes"}},
+		"the template of stack k8s: the members must name": {empty, heat.Config{Stack: "k8s"}},
+		"member 0: the members must name":                  {anonymous, heat.Config{Stack: "k8s"}},
 	} {
 		_, driver := driverFor(test.stack, test.config)
 		if _, err := driver.Observe(t.Context()); !fault.Is(err, fault.Permanent) || !strings.Contains(err.Error(), phrase) {

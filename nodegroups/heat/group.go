@@ -31,9 +31,9 @@ type Config struct {
 	Flavor string
 	// Patience is the time after which an invisible resize counts as lost.
 	Patience time.Duration
-	// NamedAfterStack promises that the servers' names begin with the stack's,
-	// which spares Nova from listing the whole project.
-	NamedAfterStack bool
+	// OfMagnum is set for Magnum's stacks. Their servers' names begin with the
+	// stack's, and their many files need no check.
+	OfMagnum bool
 }
 
 // Group is a view of one ResourceGroup. Observe and Resize must not overlap.

@@ -24,7 +24,7 @@ type memory struct {
 // members joins Heat's view with Nova's.
 func (g *Group) members(ctx context.Context, s *snapshot) ([]nodegroups.Member, error) {
 	prefix := ""
-	if g.config.NamedAfterStack {
+	if g.config.OfMagnum {
 		prefix = g.ref.Name + "-"
 	}
 	names, err := serverNames(ctx, g.api.client, prefix)
@@ -59,7 +59,7 @@ func (g *Group) members(ctx context.Context, s *snapshot) ([]nodegroups.Member, 
 func (g *Group) member(ctx context.Context, s *snapshot, index string, names map[string]string) (memory, error) {
 	row, id := s.rows[index], s.serverID(index)
 	if id == "" && strings.HasSuffix(string(row.Status), "_COMPLETE") || id != "" && id == row.PhysicalID && hasNested(row) {
-		return memory{}, fault.Errorf(fault.Permanent, "member %s of stack %s does not name its server: make the members of type %s, or give their template an output OS::stack_id with the server's id", index, g.ref.Name, serverType)
+		return memory{}, fault.Errorf(fault.Permanent, "stack %s, member %s: %w", g.ref.Name, index, errAnonymous)
 	}
 	before := g.known[index]
 	if before.physicalID != row.PhysicalID {

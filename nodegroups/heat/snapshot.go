@@ -123,6 +123,13 @@ func (g *Group) rewire(ctx context.Context) error {
 		return err
 	}
 	wired, err := template.wiring(g.config.Resource)
+	if err == nil && wired.member != serverType && !g.config.OfMagnum {
+		var files map[string]string
+		if err := g.api.get(ctx, g.ref, "/files", &files); err != nil {
+			return err
+		}
+		err = wired.checkMember(files)
+	}
 	if err != nil {
 		return fault.Errorf(fault.Permanent, "the template of stack %s: %w", g.ref.Name, err)
 	}

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // document is a stack's template, as far as it concerns a group.
@@ -55,6 +57,8 @@ type wiring struct {
 	// count and removal are the names of the two parameters.
 	count, removal     string
 	mode, flavor, zone value
+	// member is the members' type, which may be the name of a file.
+	member string
 }
 
 // wiring finds the two parameters, and makes sure that changing them resizes
@@ -79,8 +83,12 @@ func (d document) wiring(name string) (wiring, error) {
 	if _, given := properties["removal_policies_mode"]; given && w.mode == (value{}) {
 		return wiring{}, fmt.Errorf("removal_policies_mode of %s must be a word or a get_param", name)
 	}
-	var member struct{ Properties map[string]json.RawMessage }
+	var member struct {
+		Type       string
+		Properties map[string]json.RawMessage
+	}
 	if json.Unmarshal(properties["resource_def"], &member) == nil {
+		w.member = member.Type
 		w.flavor, w.zone = parseValue(member.Properties["flavor"]), parseValue(member.Properties["availability_zone"])
 	}
 	return w, errors.Join(d.checkParameter(w.count, "number"), d.checkParameter(w.removal, "comma_delimited_list"))
@@ -124,6 +132,21 @@ func (d document) checkParameter(name, kind string) error {
 	}
 	if uses > 1 {
 		return fmt.Errorf("parameter %s also feeds another property or a condition, so a resize could rebuild servers: give that use a parameter of its own", name)
+	}
+	return nil
+}
+
+var errAnonymous = errors.New("the members must name their servers: make them of type " + serverType + ", or give their template an output OS::stack_id with the server's id")
+
+// checkMember looks at the members' template, so that even an empty group is
+// found out. A type that only the environment resolves shows its fault when
+// there is a member.
+func (w wiring) checkMember(files map[string]string) error {
+	var template struct{ Outputs map[string]yaml.Node }
+	if text, found := files[w.member]; found && yaml.Unmarshal([]byte(text), &template) == nil {
+		if _, names := template.Outputs["OS::stack_id"]; !names {
+			return errAnonymous
+		}
 	}
 	return nil
 }

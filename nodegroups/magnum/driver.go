@@ -65,7 +65,7 @@ func (d *driver) read(ctx context.Context) (*nodeGroup, error) {
 		return nil, fault.Errorf(fault.TryLater, "node group %s is %s and has no stack yet", group.Name, group.Status)
 	}
 	if d.stack == nil {
-		d.stack = heat.NewGroup(d.api.client, heat.Config{Stack: group.StackID, Resource: "kube_minions", Patience: d.patience, NamedAfterStack: true})
+		d.stack = heat.NewGroup(d.api.client, heat.Config{Stack: group.StackID, Resource: "kube_minions", Patience: d.patience, OfMagnum: true})
 	}
 	return group, nil
 }

@@ -34,6 +34,7 @@ type Source struct {
 	config Config
 	// checked is set once the cluster is known to be on Heat.
 	checked bool
+	creator string
 }
 
 // NewSource makes no request.
@@ -70,6 +71,10 @@ func (s *Source) Groups(ctx context.Context) ([]nodegroups.Spec, error) {
 	return specs, errors.Join(errs...)
 }
 
+// Creator returns the id of the user who created the cluster, once Groups has
+// found it.
+func (s *Source) Creator() string { return s.creator }
+
 const masterRole = "master"
 
 // checkCluster also swaps the cluster's name for its UUID, because a later
@@ -90,7 +95,7 @@ func (s *Source) checkCluster(ctx context.Context) error {
 		return fault.Errorf(fault.Permanent, "Magnum cluster %s is on a Cluster API driver (its stack_id %q is no Heat stack), whose resize may remove another node than the one named: "+
 			"scale it with the autoscaler's clusterapi provider, and run tidyscale with no node groups, in cleanup-only mode", cluster.Name, cluster.StackID)
 	}
-	s.api.cluster, s.checked = cluster.UUID, true
+	s.api.cluster, s.creator, s.checked = cluster.UUID, cluster.UserID, true
 	return nil
 }
 

@@ -3,22 +3,34 @@ package openstack_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
-// The pauses are short beside a resize, so most requests overlap one.
+// The pauses are short beside a resize, so most requests overlap one. Every
+// third resize loses its reply.
 func TestRandomChainsRemoveNoUnnamedServer(t *testing.T) {
 	const links, most = 8, 5
 	for seed := range uint64(randomChains) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			scenario(t, func(t *testing.T, c *testCloud) {
 				random := rand.New(rand.NewPCG(seed, 0))
-				size := 3
+				size, created := 3, 3
 				r := start(c.prepare(t, []string{defaultWorker, extra}[seed%2], size))
+				resizes := seed
+				r.rig.Wire.Meddle(func(request *http.Request) sim.Mishap {
+					if !strings.HasSuffix(request.URL.Path, "/actions/resize") {
+						return sim.Mishap{}
+					}
+					resizes++
+					return sim.Mishap{Delivered: true, Reset: resizes%3 == 0}
+				})
 				for range links {
 					candidates := slices.DeleteFunc(r.servers(), func(s server) bool {
 						return r.named[s] || !slices.ContainsFunc(r.instances(), func(i nodegroups.Instance) bool { return i.MachineID == s.ID })
@@ -33,7 +45,7 @@ func TestRandomChainsRemoveNoUnnamedServer(t *testing.T) {
 						delta := 1 + random.IntN(min(2, most-size))
 						t.Log("add", delta)
 						r.increase(delta)
-						size += delta
+						size, created = size+delta, created+delta
 					default:
 						t.Log("restart")
 						r.rig.Restart()
@@ -42,6 +54,9 @@ func TestRandomChainsRemoveNoUnnamedServer(t *testing.T) {
 					time.Sleep(time.Duration(random.Float64() * random.Float64() * float64(25*time.Second)))
 				}
 				r.settle(size)
+				if len(r.seen) != created {
+					t.Errorf("%d servers were asked for, and there have been %v", created, r.seen)
+				}
 			})
 		})
 	}

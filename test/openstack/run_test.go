@@ -122,6 +122,11 @@ func (r *run) settle(size int) {
 	})
 	r.wantTarget(size)
 	now := r.servers()
+	for _, instance := range r.instances() {
+		if !slices.ContainsFunc(now, func(s server) bool { return s.ID == instance.MachineID && s.key() == instance.Key }) {
+			r.Errorf("%+v is none of Nova's %v", instance, now)
+		}
+	}
 	for s := range r.seen {
 		if exists := slices.Contains(now, s); exists == r.named[s] {
 			r.Errorf("%s (%s): named for deletion: %t, exists: %t", s.Name, s.ID, r.named[s], exists)

@@ -71,23 +71,26 @@ func TestDecreaseCancelsTheUnfinishedMemberAndNotTheHighest(t *testing.T) {
 	})
 }
 
-func TestFailedServerIsReportedAndRemoved(t *testing.T) {
-	for code, faults := range map[string]openstack.Faults{"NoValidHost": {NoValidHost: true}, "HeatFailed": {FailBoot: true}} {
+// The resize that removes one failed member makes Heat try the other again.
+func TestFailedMembersAreReportedAndRemovedOrRetried(t *testing.T) {
+	for _, code := range []string{"QuotaExceeded", "NoValidHost", "HeatFailed"} {
 		t.Run(code, func(t *testing.T) {
 			scenario(t, func(t *testing.T, c *testCloud) {
-				r := start(c.prepare(t, extra, 2))
-				healthy := r.servers()
-				c.setFaults(t, faults)
-				r.increase(1)
+				r := start(c.prepare(t, extra, 1))
+				c.setFaults(t, map[string]openstack.Faults{
+					"QuotaExceeded": {Quota: len(c.servers(t, ""))}, "NoValidHost": {NoValidHost: true}, "HeatFailed": {FailBoot: true},
+				}[code])
+				r.increase(2)
+				eventually(t, "both have failed", func() bool { return len(r.rig.Failed(r.id)) == 2 })
 				failed := r.awaitFailure(code)
-				all := r.servers()
-				i := slices.IndexFunc(all, func(s server) bool { return s.ID == failed.MachineID })
-				if i < 0 || failed.Failure.OutOfResources != faults.NoValidHost {
-					t.Fatalf("the failed instance is %+v with %+v, among %v", failed, failed.Failure, all)
+				if failed.Failure.OutOfResources == (code == "HeatFailed") {
+					t.Errorf("the failure is %+v", failed.Failure)
 				}
-				r.deleteAs(rig.FailedRef(failed.ID), all[i])
+				c.setFaults(t, openstack.Faults{})
+				// Heat keeps a server that is up, and replaces one in ERROR.
+				doomed := slices.DeleteFunc(r.servers()[1:], func(s server) bool { return s.ID != failed.MachineID && code != "NoValidHost" })
+				r.deleteAs(rig.FailedRef(failed.ID), doomed...)
 				r.settle(2)
-				r.wantServers(healthy...)
 			})
 		})
 	}

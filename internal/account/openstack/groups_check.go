@@ -22,11 +22,11 @@ func (g Groups) check(ctx context.Context, client *cloud.Client) []account.Findi
 }
 
 func (m *Magnum) check(ctx context.Context, client *cloud.Client) []account.Finding {
-	var specs []nodegroups.Spec
 	source, err := m.source(client)
-	if err == nil {
-		specs, err = source.Groups(ctx)
+	if err != nil {
+		return []account.Finding{{Check: "Magnum settings", Severity: account.Failure, Message: err.Error(), Fix: "Correct the setting."}}
 	}
+	specs, err := source.Groups(ctx)
 	cluster := account.Finding{Check: "Magnum cluster " + m.Cluster, Severity: account.OK, Message: fmt.Sprintf("uses the Heat driver; node groups to scale: %d", len(specs))}
 	switch {
 	case err != nil:
@@ -37,6 +37,13 @@ func (m *Magnum) check(ctx context.Context, client *cloud.Client) []account.Find
 		cluster.Fix = fmt.Sprintf("Run `openstack coe nodegroup update %s <group> replace /max_node_count=<n>`.", m.Cluster)
 	}
 	findings := []account.Finding{cluster}
+	if session, err := client.Session(ctx); err == nil && source.Creator() != "" && source.Creator() != session.User.ID {
+		findings = append(findings, account.Finding{
+			Check: cluster.Check, Severity: account.Warning,
+			Message: fmt.Sprintf("user %s did not create it: resizes fail unless the credentials can create trusts, and then they break the cluster's own trust", session.User.Name),
+			Fix:     "Sign in with the cluster's trust, from /etc/kubernetes/cloud-config on a master.",
+		})
+	}
 	for _, spec := range specs {
 		findings = append(findings, checkStack(ctx, "Magnum group "+spec.ID, spec.Driver)...)
 	}

@@ -75,6 +75,7 @@ func TestEachWrongGroupSettingIsNamed(t *testing.T) {
 func TestDoctorJudgesEachGroupOnItsOwn(t *testing.T) {
 	world := simulator.NewWorld(sim.Layout{Groups: []sim.Group{{Name: "workers", Max: 9, Size: 2}}})
 	world.SetLimits("workers", 1, 5)
+	world.SetClusterCreator("a-colleague")
 	world.Destroy(world.Servers()[0].ID)
 	example, err := os.ReadFile("../../../deploy/examples/heat/workers.yaml")
 	if err != nil {
@@ -100,7 +101,8 @@ func TestDoctorJudgesEachGroupOnItsOwn(t *testing.T) {
 	}
 	magnumGroup := "Magnum group " + world.GroupID("workers")
 	for _, line := range []string{
-		"ok: Magnum cluster lab", "ok: " + magnumGroup, "warning: " + magnumGroup + ": Magnum's min_node_count", "warning: " + magnumGroup + ": member 0: server",
+		"ok: Magnum cluster lab", "warning: Magnum cluster lab: user demo did not create it",
+		"ok: " + magnumGroup, "warning: " + magnumGroup + ": Magnum's min_node_count", "warning: " + magnumGroup + ": member 0: server",
 		"failure: Heat group bad: the template of stack bad: workers needs `removal_policies", "ok: Heat group good", "warning: Heat group good: no flavor",
 	} {
 		if !strings.Contains(report.String(), line) {

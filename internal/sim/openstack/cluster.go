@@ -31,6 +31,7 @@ type NodeGroup struct {
 
 type cluster struct {
 	uuid, stackID, status string
+	creator               string
 	groups                []*nodeGroup
 	polling               bool
 }
@@ -71,7 +72,7 @@ resources:
 func (c *Cloud) AddNodeGroup(spec NodeGroup) (uuid, stackID string) {
 	defer c.lock()()
 	if c.cluster == nil {
-		c.cluster = &cluster{uuid: c.newUUID(), stackID: c.newUUID(), status: "CREATE_COMPLETE"}
+		c.cluster = &cluster{uuid: c.newUUID(), stackID: c.newUUID(), status: "CREATE_COMPLETE", creator: UserID}
 	}
 	spec.Role, spec.Flavor = cmp.Or(spec.Role, "worker"), cmp.Or(spec.Flavor, FlavorName)
 	parameters := map[string]string{"number_of_minions": strconv.Itoa(spec.Size), "minion_flavor": spec.Flavor}
@@ -105,6 +106,12 @@ func (c *Cloud) SetLimits(group string, least, most int) {
 func (c *Cloud) SetClusterStatus(status string) {
 	defer c.lock()()
 	c.cluster.status = status
+}
+
+// SetClusterCreator makes the cluster another user's.
+func (c *Cloud) SetClusterCreator(userID string) {
+	defer c.lock()()
+	c.cluster.creator = userID
 }
 
 // UseClusterAPI gives the cluster the stack_id of a Cluster API driver.

@@ -42,6 +42,7 @@ func (c *Cloud) routeHeat() {
 	}, nil)
 	route("PATCH "+stackPath, c.patchStack, nil)
 	route("GET "+stackPath+"/template", func(_ *http.Request, s *stack) reply { return ok(s.document) }, nil)
+	route("GET "+stackPath+"/files", func(_ *http.Request, s *stack) reply { return ok(s.Files) }, nil)
 	route("GET "+stackPath+"/resources", listResources, listMembers)
 	route("GET "+stackPath+"/resources/{resource}", func(r *http.Request, s *stack) reply {
 		if name := r.PathValue("resource"); name != s.Resource {

@@ -35,7 +35,7 @@ func (c *Cloud) routeMagnum() {
 		})
 	}
 	route("GET", "", 1, func(_ *http.Request, k *cluster) reply {
-		return ok(object{"uuid": k.uuid, "name": ClusterName, "stack_id": k.stackID, "status": k.status, "user_id": UserID, "project_id": ProjectID})
+		return ok(object{"uuid": k.uuid, "name": ClusterName, "stack_id": k.stackID, "status": k.status, "user_id": k.creator, "project_id": ProjectID})
 	})
 	route("GET", "/nodegroups", 9, func(_ *http.Request, k *cluster) reply {
 		var list []object

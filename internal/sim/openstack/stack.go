@@ -19,6 +19,8 @@ type Stack struct {
 	// group's count, removal_policies and removal_policies_mode, and whether the
 	// members are servers or templates.
 	Template string
+	// Files are those that the template refers to. They are only served.
+	Files map[string]string
 	// Resource names the group.
 	Resource string
 	// Parameters replace the template's defaults.
