@@ -72,8 +72,6 @@ func verdict(err error, present func() (bool, error)) error {
 	}
 	there, readErr := present()
 	switch {
-	case readErr != nil && fault.Is(err, fault.Permanent) && fault.Is(readErr, fault.Permanent):
-		return err
 	case readErr != nil:
 		return fault.Errorf(fault.OutcomeUnknown, "%w, and then %w", err, readErr)
 	case !there:

@@ -135,17 +135,17 @@ func (m machines) plan(ctx context.Context, networkID string) (*addressPlan, err
 }
 
 func (m machines) addServers(ctx context.Context, plan *addressPlan, network *hcloud.Network) error {
-	for _, attached := range network.Servers {
-		s, exists, err := m.client.Servers.Get(ctx, attached.ID)
-		if err == nil && exists && !s.In(network.ID) {
-			s, exists, err = m.client.Servers.Read(ctx, attached.ID)
+	unplaced, err := m.unplaced(ctx, network)
+	if err == nil && len(unplaced) > 0 {
+		if err = m.client.Servers.Renew(ctx, unplaced); err == nil {
+			unplaced, err = m.unplaced(ctx, network)
 		}
-		if err != nil {
-			return err
-		}
-		if exists && !s.In(network.ID) {
-			return fault.Errorf(fault.TryLater, "server %s is joining network %s, and its address is not yet known", s.Machine(), network.Name)
-		}
+	}
+	if err != nil {
+		return err
+	}
+	if len(unplaced) > 0 {
+		return fault.Errorf(fault.TryLater, "server %d is joining network %s, and its address is not yet known", unplaced[0], network.Name)
 	}
 	for _, s := range m.client.Servers.Known(existing) {
 		for _, a := range s.Attachments {
@@ -159,4 +159,19 @@ func (m machines) addServers(ctx context.Context, plan *addressPlan, network *hc
 		}
 	}
 	return nil
+}
+
+// unplaced returns the network's servers whose address in it is not on record.
+func (m machines) unplaced(ctx context.Context, network *hcloud.Network) ([]int64, error) {
+	var ids []int64
+	for _, attached := range network.Servers {
+		s, exists, err := m.client.Servers.Get(ctx, attached.ID)
+		if err != nil {
+			return nil, err
+		}
+		if exists && !s.In(network.ID) {
+			ids = append(ids, s.ID)
+		}
+	}
+	return ids, nil
 }

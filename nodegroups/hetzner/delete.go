@@ -3,6 +3,8 @@ package hetzner
 import (
 	"context"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tidyscale/tidyscale/internal/budget"
 	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
 	"github.com/tidyscale/tidyscale/internal/fault"
@@ -11,9 +13,19 @@ import (
 
 func (d *Driver) delete(ctx context.Context, victims []nodegroups.Member, failed nodegroups.Partial) {
 	ctx = budget.With(ctx, budget.Urgent)
-	for _, victim := range victims {
-		if err := d.deleteOne(ctx, victim); err != nil {
-			failed[victim.Key] = err
+	errs := make([]error, len(victims))
+	var deleting errgroup.Group
+	deleting.SetLimit(widestWave)
+	for i, victim := range victims {
+		deleting.Go(func() error {
+			errs[i] = d.deleteOne(ctx, victim)
+			return nil
+		})
+	}
+	_ = deleting.Wait() // Each victim has its own error.
+	for i, err := range errs {
+		if err != nil {
+			failed[victims[i].Key] = err
 		}
 	}
 }

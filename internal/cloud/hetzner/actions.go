@@ -83,6 +83,12 @@ func (s *actions) follow(raw *hcloud.Action, after time.Duration) *action {
 	if same, ok := s.running[a.id]; ok {
 		return same
 	}
+	// A burst of like actions falls due together, and so shares its polls.
+	for _, earlier := range s.running {
+		if earlier.command == a.command && now.Sub(earlier.began) < s.interval/2 && after <= s.interval && earlier.due.Before(a.due) {
+			earlier.due = a.due
+		}
+	}
 	s.running[a.id] = a
 	s.update(a, raw)
 	return a

@@ -13,6 +13,9 @@ import (
 	"github.com/tidyscale/tidyscale/internal/fault"
 )
 
+// tokenReadOnly is missing from the SDK, whose constant of that name is "forbidden".
+const tokenReadOnly hcloud.ErrorCode = "token_readonly"
+
 var classes = map[hcloud.ErrorCode]fault.Class{
 	hcloud.ErrorCodeNotFound:         fault.NotFound,
 	"load_balancer_target_not_found": fault.NotFound,
@@ -33,7 +36,7 @@ var classes = map[hcloud.ErrorCode]fault.Class{
 var advice = map[hcloud.ErrorCode]string{
 	hcloud.ErrorCodeUnauthorized:          "check the API token",
 	hcloud.ErrorCodeForbidden:             "check that the API token may write",
-	"token_readonly":                      "use an API token that may write",
+	tokenReadOnly:                         "use an API token that may write",
 	hcloud.ErrorCodeProtected:             "lift the protection in Hetzner's console",
 	hcloud.ErrorCodeResourceLimitExceeded: "ask Hetzner to raise the limit",
 }
@@ -59,7 +62,11 @@ func classify(err error, doing string, otherwise fault.Class) error {
 		return fmt.Errorf("%s: %w", doing, e.error)
 	}
 	if e, ok := errors.AsType[hcloud.Error](err); ok {
-		return fault.Wrap(classOf(e, otherwise), string(e.Code), fmt.Errorf("%s: %s", doing, describe(e)))
+		described := fmt.Errorf("%s: %s", doing, describe(e))
+		if hcloud.IsError(e, hcloud.ErrorCodeUnauthorized, hcloud.ErrorCodeForbidden, tokenReadOnly) {
+			return fault.Denied(string(e.Code), described)
+		}
+		return fault.Wrap(classOf(e, otherwise), string(e.Code), described)
 	}
 	if e, ok := errors.AsType[*net.OpError](err); ok && e.Op == "dial" {
 		otherwise = fault.TryLater

@@ -143,6 +143,14 @@ func (v *Inventory) CatchUp(ctx context.Context) error {
 	return v.followLog(ctx)
 }
 
+// Renew reads these servers again, a page at a time where that is cheaper.
+func (v *Inventory) Renew(ctx context.Context, ids []int64) error {
+	for _, id := range ids {
+		v.records.change(id, v.records.distrust)
+	}
+	return v.reread(ctx)
+}
+
 func (v *Inventory) update(ctx context.Context) error {
 	if err := v.refreshing.take(ctx); err != nil {
 		return err

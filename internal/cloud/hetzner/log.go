@@ -111,6 +111,7 @@ func (r *records) note(actions []*hcloud.Action) (unknown []int64) {
 			case resource.Type != hcloud.ActionResourceTypeServer || gone:
 			case a.Command == "delete_server" && a.Status == hcloud.ActionStatusSuccess:
 				r.bury(resource.ID)
+			case s != nil && len(s.actions) > 0: // It is read again when they end.
 			case s != nil:
 				r.distrust(s)
 			case !asked[resource.ID]:
