@@ -68,6 +68,7 @@ drained, and the routes and load-balancer backends that pointed at it.`,
 	})
 	root.AddCommand(
 		serveCommand(getenv),
+		demoCommand(),
 		doctorCommand(getenv),
 		statusCommand(),
 		resolveCommand(getenv),
