@@ -7,12 +7,13 @@ SHELL := /usr/bin/env bash
 
 VERSION     ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 IMAGE       ?= tidyscale:$(VERSION)
+PLATFORMS   ?= linux/amd64 linux/arm64
 FUZZTIME    ?= 30s
 HISTORIES   ?= 10000
 GOVULNCHECK := golang.org/x/vuln/cmd/govulncheck@v1.10.0
 
 MODULES := . tools/release
-RELEASE  = go -C tools/release run . -source '$(CURDIR)' -out '$(CURDIR)/dist' -version '$(VERSION)'
+RELEASE  = go -C tools/release run . -source '$(CURDIR)' -out '$(CURDIR)/dist' -version '$(VERSION)' -platforms '$(PLATFORMS)'
 
 # $(call need,PROGRAM...) stops a recipe that lacks a program.
 need = @for program in $(1); do command -v $$program >/dev/null || \
@@ -49,7 +50,7 @@ fuzz: ## Run each fuzz test for FUZZTIME
 govulncheck: ## Look for known vulnerabilities, in the Go team's online database
 	go run $(GOVULNCHECK) ./...
 
-image: ## Build the image for amd64 and arm64 into dist/, with no daemon
+image: ## Build the image for PLATFORMS into dist/, with no daemon
 	$(RELEASE) -image '$(IMAGE)' image
 
 push: ## Build the image and push it as IMAGE, with the credentials of `docker login`

@@ -1,0 +1,7 @@
+package cli
+
+import "example.com/library"
+
+var version string
+
+func Main() { library.Print(version) }

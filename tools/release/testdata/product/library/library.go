@@ -1,0 +1,3 @@
+package library
+
+func Print(text string) { println(text) }
