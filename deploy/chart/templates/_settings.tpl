@@ -1,0 +1,55 @@
+{{/*
+The mode at a path of the configuration. Takes the root, the keys and the
+default. Helm reads YAML 1.1, in which a bare off is false.
+*/}}
+{{- define "tidyscale.mode" -}}
+{{- $value := (index . 0).Values.config | default "" | fromYaml -}}
+{{- range index . 1 | splitList "." -}}
+  {{- if kindIs "map" $value }}{{ $value = index $value . }}{{ else }}{{ $value = "" }}{{ end -}}
+{{- end -}}
+{{- if kindIs "bool" $value }}off{{ else }}{{ $value | default (index . 2) }}{{ end -}}
+{{- end }}
+
+{{/* Refuses values that would give a pod that can't work. */}}
+{{- define "tidyscale.check" -}}
+{{- $shape := .Values.shape -}}
+{{- $text := .Values.config | default "" -}}
+{{- $config := fromYaml $text -}}
+{{- if not .Values.image -}}
+  {{- fail "image is required: `make push IMAGE=...` builds one and pushes it to your registry" -}}
+{{- else if not (or $text .Values.extraArgs) -}}
+  {{- fail "give --set-file config=tidyscale.yaml, or a built-in provider's flags in extraArgs" -}}
+{{- else if regexMatch `[\x00\x{FFFD}]` $text -}}
+  {{- fail "config is not UTF-8, which a ConfigMap needs: save the file as UTF-8" -}}
+{{- else if and $text (not (contains ":" $text)) -}}
+  {{- fail "config must be the file's text, not its name: use --set-file" -}}
+{{- else if $config.Error -}}
+  {{- fail (printf "config can't be read; try `tidyscale config validate`: %s" $config.Error) -}}
+{{- end -}}
+
+{{- if eq $shape "sidecar" -}}
+  {{- if not .Values.autoscaler.tag -}}
+    {{- fail "autoscaler.tag is required: give the autoscaler's release for your cluster's minor version, such as v1.34.3" -}}
+  {{- else if semverCompare "<1.29-0" .Capabilities.KubeVersion.Version -}}
+    {{- fail "a native sidecar needs Kubernetes 1.29: use shape=standalone" -}}
+  {{- end -}}
+{{- end -}}
+
+{{- if eq $shape "standalone" -}}
+  {{- if eq (empty .Values.tls.certManager) (empty .Values.tls.secretName) -}}
+    {{- fail "the standalone shape needs mutual TLS: give either tls.certManager=true or tls.secretName" -}}
+  {{- end -}}
+{{- else if or .Values.tls.certManager .Values.tls.secretName -}}
+  {{- fail "tls is only for shape=standalone: the other shapes serve gRPC on loopback" -}}
+{{- end -}}
+
+{{- if eq $shape "cleanup-only" -}}
+  {{- range $cloud, $section := $config -}}
+    {{- range $key := list "groups" "magnum" "heat" "oneNodePools" -}}
+      {{- if and (kindIs "map" $section) (get $section $key) -}}
+        {{- fail (printf "config has %s.%s, and with node groups tidyscale works only while an autoscaler calls it: remove them, or choose another shape" $cloud $key) -}}
+      {{- end -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- end }}

@@ -1,0 +1,83 @@
+# sidecar:      cluster-autoscaler and tidyscale in one pod, talking over loopback.
+# standalone:   tidyscale behind a Service with mutual TLS, for an autoscaler that you run.
+# cleanup-only: tidyscale with no node groups, beside whatever deletes your machines.
+shape: sidecar
+
+# No image is published: `make push IMAGE=...` builds one and pushes it.
+image: ""
+imagePullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The text of the configuration file: --set-file config=tidyscale.yaml. It is
+# passed on unchanged, and the rights follow the modes in it.
+config: ""
+
+# Names of Secrets to mount, each at /run/secrets/NAME.
+secrets: []
+
+# More for tidyscale's container. In place of config, extraArgs and env can hold
+# the flags and variables of the autoscaler's built-in provider.
+extraArgs: []
+env: []
+envFrom: []
+extraVolumes: []
+extraVolumeMounts: []
+resources:
+  requests:
+    cpu: 10m
+    memory: 64Mi
+
+# For the sidecar shape.
+autoscaler:
+  image: registry.k8s.io/autoscaling/cluster-autoscaler
+  # Required. Its minor version should be the cluster's, as in v1.34.3.
+  tag: ""
+  extraArgs: []
+  resources:
+    requests:
+      cpu: 100m
+      memory: 300Mi
+
+# For the standalone shape: give one of the two.
+tls:
+  # Have cert-manager make a private CA, and the Secrets NAME-server-tls and NAME-client-tls.
+  certManager: false
+  # Your own Secret, with tls.crt, tls.key and the clients' CA as ca.crt. The
+  # certificate must be for NAME.NAMESPACE.svc.
+  secretName: ""
+
+# Each list holds NetworkPolicy peers. An empty one admits nobody.
+networkPolicy:
+  enabled: true
+  # Who may reach the gRPC port in the standalone shape.
+  grpcFrom:
+    - podSelector:
+        matchExpressions:
+          - key: app.kubernetes.io/name
+            operator: In
+            values: [cluster-autoscaler, externalgrpc-cluster-autoscaler]
+  # Who may read metrics and status.
+  metricsFrom:
+    - namespaceSelector: {}
+
+monitoring:
+  # These two need the Prometheus Operator.
+  podMonitor: false
+  alerts: false
+  # A ConfigMap labelled grafana_dashboard, for Grafana's dashboard loader.
+  dashboard: false
+  # Labels by which your Prometheus selects the objects above.
+  labels: {}
+
+# One replica acts at a time, and the others stand by.
+replicas: 1
+priorityClassName: system-cluster-critical
+dnsPolicy: ClusterFirst
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+affinity: {}
+tolerations:
+  - key: node-role.kubernetes.io/control-plane
+    operator: Exists
+    effect: NoSchedule

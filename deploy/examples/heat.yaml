@@ -1,0 +1,14 @@
+# The ResourceGroup of a Heat stack made from heat/workers.yaml.
+#
+#   kubectl -n tidyscale create secret generic tidyscale --from-file=clouds.yaml
+version: 1
+podCIDRs: [10.244.0.0/16]
+openstack:
+  cloudsFile: /run/secrets/tidyscale/clouds.yaml
+  cloud: openstack
+  # The router that carries the pod routes. Leave it out with an overlay network.
+  routers: [00000000-0000-0000-0000-000000000000]
+  heat:
+    - name: workers
+      stack: workers
+      max: 10

@@ -1,0 +1,87 @@
+# Values that add tidyscale as a sidecar to the autoscaler's own Helm chart.
+# They expect a ConfigMap and a Secret named tidyscale, and the image:
+#
+#   --set 'initContainers[0].image=IMAGE'
+cloudProvider: externalgrpc
+# The chart renders no Deployment without this. It becomes no flag.
+autoDiscovery:
+  clusterName: unused
+extraArgs:
+  cloud-config: /etc/externalgrpc/cloud-config.yaml
+
+initContainers:
+  - name: tidyscale
+    restartPolicy: Always
+    args: [serve, --config=/etc/tidyscale/config/tidyscale.yaml, "--metrics-listen=:8087"]
+    ports:
+      - {name: metrics, containerPort: 8087}
+    resources:
+      requests: {cpu: 10m, memory: 64Mi}
+    # The autoscaler starts only once this passes, so it must not be /readyz.
+    startupProbe:
+      httpGet: {path: /healthz, port: 8087}
+      periodSeconds: 1
+      failureThreshold: 120
+    livenessProbe:
+      httpGet: {path: /healthz, port: 8087}
+      timeoutSeconds: 5
+    readinessProbe:
+      httpGet: {path: /readyz, port: 8087}
+      timeoutSeconds: 5
+    terminationMessagePolicy: FallbackToLogsOnError
+    securityContext:
+      runAsNonRoot: true
+      runAsUser: 65532
+      allowPrivilegeEscalation: false
+      readOnlyRootFilesystem: true
+      capabilities: {drop: [ALL]}
+      seccompProfile: {type: RuntimeDefault}
+    volumeMounts:
+      - {name: tidyscale-config, mountPath: /etc/tidyscale/config, readOnly: true}
+      - {name: tidyscale-secret, mountPath: /run/secrets/tidyscale, readOnly: true}
+
+extraVolumeMounts:
+  - {name: externalgrpc, mountPath: /etc/externalgrpc, readOnly: true}
+extraVolumes:
+  - {name: externalgrpc, configMap: {name: tidyscale-externalgrpc}}
+  - {name: tidyscale-config, configMap: {name: tidyscale}}
+  - {name: tidyscale-secret, secret: {secretName: tidyscale}}
+
+# The rights are objects of their own because the chart copies
+# rbac.additionalRules into its ClusterRole, which would open every ConfigMap in
+# the cluster to writing.
+extraObjects:
+  - apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: tidyscale-externalgrpc, namespace: "{{ .Release.Namespace }}"}
+    data:
+      cloud-config.yaml: "address: 127.0.0.1:8086"
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRole
+    metadata: {name: tidyscale}
+    rules:
+      # Add delete for cleanup.modes.node: enforce.
+      - {apiGroups: [""], resources: [nodes], verbs: [list, watch, get, patch]}
+      # Add patch for guard.mode: enforce.
+      - {apiGroups: [""], resources: [services], verbs: [get, list]}
+      - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: Role
+    metadata: {name: tidyscale, namespace: "{{ .Release.Namespace }}"}
+    rules:
+      - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+      - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [tidyscale], verbs: [get, update]}
+      - {apiGroups: [""], resources: [configmaps], verbs: [get, create, update]}
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRoleBinding
+    metadata: {name: tidyscale}
+    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tidyscale}
+    subjects: &autoscaler
+      - kind: ServiceAccount
+        name: '{{ include "cluster-autoscaler.serviceAccountName" . }}'
+        namespace: "{{ .Release.Namespace }}"
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: RoleBinding
+    metadata: {name: tidyscale, namespace: "{{ .Release.Namespace }}"}
+    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tidyscale}
+    subjects: *autoscaler
