@@ -22,6 +22,7 @@ type serviceID struct {
 // reading is one complete read of Kubernetes and the cloud.
 type reading struct {
 	began     time.Time
+	took      time.Duration
 	census    *census.Census
 	hosts     []cleanup.Host // those that may be given a backend
 	balancers []cleanup.Balancer
@@ -107,6 +108,6 @@ func (g *Guard) read(ctx context.Context) (reading, error) {
 	if err := r.census.Probe(ctx, targets, g.census); err != nil {
 		return r, err
 	}
-	g.census = r.census
+	g.census, r.took = r.census, time.Since(r.began)
 	return r, nil
 }

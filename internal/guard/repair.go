@@ -52,10 +52,11 @@ func (g *Guard) nudge(ctx context.Context, r reading, s *corev1.Service, records
 		return
 	}
 	live, err := g.reread(ctx, r, s)
-	if err == nil {
-		err = g.cfg.Cluster.Annotate(ctx, live, ResyncAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
-	}
 	if err != nil {
+		g.tellFailure(ctx, s, records, err)
+		return
+	}
+	if err := g.cfg.Cluster.Annotate(ctx, live, ResyncAnnotation, time.Now().UTC().Format(time.RFC3339Nano)); err != nil {
 		g.tellFailure(ctx, s, records, fmt.Errorf("annotating the Service, which needs the right to patch it: %w", err))
 		return
 	}
@@ -127,6 +128,8 @@ func (g *Guard) reread(ctx context.Context, r reading, s *corev1.Service) (*core
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("reading the Service again: %w", err)
+	case r.took > maxAge:
+		return nil, fmt.Errorf("a check's reads take over %s, which is too slow to act on", maxAge)
 	case time.Since(r.began) > maxAge, live == nil, live.UID != s.UID, live.DeletionTimestamp != nil,
 		!maps.Equal(live.Annotations, s.Annotations),
 		!equality.Semantic.DeepEqual(live.Spec, s.Spec),

@@ -3,6 +3,7 @@ package guard_test
 import (
 	"errors"
 	"net/netip"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -166,6 +167,38 @@ func TestAddsNothingIfItCannotAskTheController(t *testing.T) {
 			t.Errorf("told %q", told[:2])
 		}
 	})
+}
+
+func TestRepairsOnlyOnFreshReads(t *testing.T) {
+	for latency, wantBackends := range map[time.Duration]int{10 * time.Second: 30, 90 * time.Second: 2} {
+		synctest.Test(t, func(t *testing.T) {
+			w := lacking()
+			w.Edit(func(s *ct.State) {
+				s.Latency = latency
+				for i := 4; i <= 30; i++ {
+					s.Join(i)
+				}
+			})
+			stop := run(t, guard.New(config(w, cleanup.Enforce)))
+			pass(time.Hour)
+			stop()
+			pass(latency)
+
+			s := w.State()
+			var read time.Time
+			for _, call := range s.Calls {
+				if call.Method == "Serving" {
+					read = call.At
+				} else if call.Method == "AddBackend" && call.At.Sub(read) > 2*time.Minute {
+					t.Errorf("an addition came %s after its read", call.At.Sub(read))
+				}
+			}
+			tooSlow := strings.Contains(strings.Join(s.Told(event.BalancerFault), " "), "too slow")
+			if len(s.Backends) != wantBackends || tooSlow != (wantBackends == 2) || len(s.Told(event.BalancerGivenUp)) > 0 {
+				t.Errorf("latency %s: %d backends, Events %v", latency, len(s.Backends), reasons(w))
+			}
+		})
+	}
 }
 
 func rule(port int, source string) cleanup.Rule {
