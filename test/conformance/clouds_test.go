@@ -23,6 +23,7 @@ var clouds = []struct {
 }{
 	{"hetzner", drivers | adapters, func(l sim.Layout) sim.World { return hetzner.NewWorld(l) }},
 	{"magnum", drivers | adapters, func(l sim.Layout) sim.World { return openstack.NewWorld(l) }},
+	{"heat", drivers, newHeatWorld},
 	{"linode", drivers | adapters, linodeWith(linode.Options{})},
 	{"linode-enterprise", drivers | adapters, linodeWith(linode.Options{Enterprise: true, Reach: linode.ByVPC, KeepsListing: true})},
 	{"linode-one-node-pools", drivers, linodeWith(linode.Options{OneNodePools: true})},

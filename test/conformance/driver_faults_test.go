@@ -131,7 +131,7 @@ func TestAMachineThatCannotBeDeletedIsReported(t *testing.T) {
 	})
 }
 
-func TestAWrongSecretIsAPermanentErrorThatDoesNotShowIt(t *testing.T) {
+func TestAWrongSecretIsDeniedAndNotShown(t *testing.T) {
 	onEach(t, drivers, usual, func(s *stage) {
 		const mark = "0ff1ce"
 		s.openWith(func(secret string) string {
@@ -145,7 +145,7 @@ func TestAWrongSecretIsAPermanentErrorThatDoesNotShowIt(t *testing.T) {
 		if err == nil {
 			_, err = spec.Driver.Observe(s.Context())
 		}
-		if !fault.Is(err, fault.Permanent) || strings.Contains(err.Error(), mark) || time.Since(start) > time.Minute {
+		if !fault.IsDenied(err) || strings.Contains(err.Error(), mark) || time.Since(start) > time.Minute {
 			s.Errorf("after %v: %v (%s)", time.Since(start), err, fault.ClassOf(err))
 		}
 	})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -13,6 +14,9 @@ import (
 	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim"
 )
+
+// foreignRange has no pods in it, so a route to it is somebody else's.
+var foreignRange = netip.MustParsePrefix("172.30.0.0/24")
 
 // departure is a cluster in which every machine has a backend and a pod route,
 // and one is about to leave.
@@ -46,8 +50,7 @@ func (s *stage) departure() *departure {
 		if server.ID == d.leaver.ID {
 			d.footprint = journalled(s, cleanup.Departure{Machine: host.Machine, Node: host.Node, Group: subject, Began: time.Now()})
 			s.world.AddRoute(route)
-			// Not a pod route, so somebody else's.
-			route.Destination = netip.MustParsePrefix("172.30.0.0/24")
+			route.Destination = foreignRange
 		}
 		if s.world.AddRoute(route) {
 			d.routes = append(d.routes, route)
@@ -136,7 +139,7 @@ func (d *departure) staying() []sim.Server {
 	return slices.DeleteFunc(d.world.Servers(), func(server sim.Server) bool { return server.ID == d.leaver.ID })
 }
 
-func (d *departure) onlyItsRouteWent() {
+func (d *departure) onlyPodRoutesWent() {
 	d.Helper()
 	text := func(route sim.Route) string { return fmt.Sprint(route) }
 	d.same("routes", each(d.world.Routes(), text), each(d.routes, text))
@@ -155,7 +158,7 @@ func (d *departure) depart(remove func(cleanup.Hook, cleanup.Leftover)) {
 	d.clean(cleanup.After, remove)
 	d.clean(cleanup.Recheck, func(hook cleanup.Hook, l cleanup.Leftover) { d.Errorf("hook %s left %s", hook.Name(), l.What) })
 	d.backendsAre(d.staying())
-	d.onlyItsRouteWent()
+	d.onlyPodRoutesWent()
 }
 
 func TestWhatPointedAtAMachineGoesAndRemovingItAgainSucceeds(t *testing.T) {
@@ -224,7 +227,42 @@ func TestLeftoversOfAMachineThatSomeoneElseDeletedGoOrAreStuck(t *testing.T) {
 			}
 		})
 		s.backendsAre(remaining)
-		d.onlyItsRouteWent()
+		d.onlyPodRoutesWent()
+	})
+}
+
+func TestManyLeftoversCanBeRemovedAtOnce(t *testing.T) {
+	onEach(t, adapters, usual, func(s *stage) {
+		d := s.departure()
+		s.wire.SetLatency(100 * time.Millisecond)
+		survey := cleanup.Survey{Cloud: s.account.Cloud.Name}
+		for _, host := range d.hosts {
+			survey.Departures = append(survey.Departures, cleanup.Departure{Machine: host.Machine, Node: host.Node})
+		}
+		removeAll := func(step cleanup.Step) {
+			survey.Step = step
+			var removals sync.WaitGroup
+			defer removals.Wait()
+			for _, hook := range d.hooks() {
+				found, err := hook.Find(s.Context(), survey)
+				s.must(err)
+				for _, l := range slices.DeleteFunc(found, func(l cleanup.Leftover) bool { return l.Later }) {
+					removals.Go(func() {
+						if err := hook.Remove(s.Context(), l); err != nil {
+							s.Errorf("%s: %v", l.What, err)
+						}
+					})
+				}
+			}
+		}
+		removeAll(cleanup.Before)
+		s.backendsAre(nil)
+		for _, server := range s.world.Servers() {
+			s.destroy(server)
+		}
+		removeAll(cleanup.After)
+		d.routes = slices.DeleteFunc(d.routes, func(route sim.Route) bool { return route.Destination != foreignRange })
+		d.onlyPodRoutesWent()
 	})
 }
 

@@ -15,13 +15,14 @@ import (
 	"github.com/tidyscale/tidyscale/internal/account"
 )
 
-// cloudConfig is the INI file of the autoscaler's built-in provider.
+// cloudConfig is the INI file of the autoscaler's built-in provider, misspelt
+// keys included.
 type cloudConfig struct {
 	Global struct {
 		Token   string   `gcfg:"linode-token"`
 		Cluster string   `gcfg:"lke-cluster-id"`
-		Min     string   `gcfg:"defaut-min-size-per-linode-type"` //nolint:misspell // The provider spells it so.
-		Max     string   `gcfg:"defaut-max-size-per-linode-type"` //nolint:misspell // The provider spells it so.
+		Min     string   `gcfg:"defaut-min-size-per-linode-type"`
+		Max     string   `gcfg:"defaut-max-size-per-linode-type"`
 		Exclude []string `gcfg:"do-not-import-pool-id"`
 	} `gcfg:"global"`
 	Types map[string]*struct {
@@ -73,7 +74,7 @@ func (c cloudConfig) settings() (*Settings, error) {
 		return nil, fmt.Errorf("[global] %w", err)
 	}
 	least, most := cmp.Or(c.Global.Min, "1"), cmp.Or(c.Global.Max, "254")
-	usual, err := limits("defaut-%s-size-per-linode-type", least, most) //nolint:misspell // The provider spells it so.
+	usual, err := limits("defaut-%s-size-per-linode-type", least, most)
 	if err != nil {
 		return nil, fmt.Errorf("[global] %w", err)
 	}

@@ -87,13 +87,13 @@ func (g Group) validate(earlier []Group) error {
 	case slices.ContainsFunc(earlier, func(e Group) bool { return e.Pool == g.Pool }):
 		return fmt.Errorf("pool: %d is in two groups", g.Pool)
 	}
-	return g.Group.Validate()
+	return g.Validate()
 }
 
 func (p *OneNodePools) validate() error {
 	errs := []error{account.Group{Min: p.Min, Max: p.Max}.Validate()}
 	for i, t := range p.Types {
-		err := t.Group.Validate()
+		err := t.Validate()
 		if !typeID.MatchString(t.Type) {
 			err = fmt.Errorf("type: %q is not a Linode type such as g6-standard-2", t.Type)
 		} else if slices.ContainsFunc(p.Types[:i], func(e Type) bool { return e.Type == t.Type }) {

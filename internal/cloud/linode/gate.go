@@ -96,7 +96,7 @@ func refusal(reply *http.Response, unsure fault.Class) error {
 	case soldOut.MatchString(reason):
 		return fault.Wrap(fault.OutOfResources, "sold_out", err)
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		return fault.Wrap(fault.Permanent, code, fmt.Errorf("%w: check the token, its expiry and its scopes", err))
+		return fault.Denied(code, fmt.Errorf("%w: check the token, its expiry and its scopes", err))
 	case status == http.StatusConflict, busy.MatchString(reason):
 		return fault.Wrap(fault.TryLater, code, err)
 	}

@@ -19,8 +19,8 @@ const (
 	Token     = "5eed5eed5eed5eed5eed5eed5eed5eed"
 	ClusterID = 4100
 	Region    = "us-east"
-	// VPC and Subnet hold the cluster's nodes, if it is in a VPC.
-	VPC, Subnet = 71, 710
+	// VPC holds the cluster's nodes, if it is in a VPC.
+	VPC = 71
 )
 
 const realisticStep = 40 * time.Second
