@@ -63,7 +63,7 @@ func (c *Cleaner) describe(ctx context.Context, ids []string) {
 			// has already deleted, or a cloud that doesn't answer.
 			e.addAddresses(c.residentAddresses(e.Departure))
 			if e.Described = err == nil; err != nil {
-				e.Lookup = e.Lookup.After(err.Error(), time.Now(), firstRetry, c.policy.DetachTimeout/4)
+				e.Lookup = e.Lookup.After(err.Error(), time.Now(), firstRetry, c.slowestRetry(Before))
 			}
 		}
 		for _, m := range machines {

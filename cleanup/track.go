@@ -89,29 +89,30 @@ func (c *Cleaner) progressAt(hook string) time.Time {
 	return c.progress[hook]
 }
 
-// Holds reports whether the deletion of a machine, accepted at since, should
-// wait for its footprint, its Before hooks or the drain delay. The wait is
-// bounded: a cleanup that is stuck never stops scaling.
+// Holds reports whether the deletion of a machine should wait for its
+// footprint, its Before hooks or the drain delay. Hooks that get nowhere have
+// a limited time, counted from since: a stuck cleanup never stops scaling.
 func (c *Cleaner) Holds(machineID string, since time.Time) bool {
 	now := time.Now()
 	_, index := c.read()
 	e := index[machineID]
+	limit := latest(since, c.startedAt()).Add(c.policy.DetachTimeout)
 	switch {
 	case e != nil && e.Stage == Gone:
 		return false
 	case e == nil || e.Stage != Leaving || !e.Described:
-		return now.Before(latest(since, c.startedAt()).Add(c.policy.DetachTimeout))
+		return now.Before(limit)
 	}
-	var detached time.Time
+	detached := e.Since
 	for _, hook := range c.hooks {
 		t := e.task(hook.Name())
 		if t.Done == "" {
-			t.DoneAt = c.patience(e, t, c.policy.DetachTimeout)
+			t.DoneAt = latest(limit, c.patience(e, t, c.policy.DetachTimeout))
 		}
 		detached = latest(detached, t.DoneAt)
 	}
 	if e.Node != nil {
-		detached = latest(detached, e.Since).Add(c.policy.DrainDelay)
+		detached = detached.Add(c.policy.DrainDelay)
 	}
 	return now.Before(detached)
 }

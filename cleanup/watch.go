@@ -18,6 +18,8 @@ const (
 	// listsPerNode lists cover the minute by which one may be out of date. A
 	// Node that is in none of them runs somewhere else.
 	listsPerNode = 5
+	// silentFor is how long a Node is NotReady before its machine is looked for.
+	silentFor = 5 * time.Minute
 )
 
 // resident is the footprint of a live Node.
@@ -28,6 +30,8 @@ type resident struct {
 	machine machine.Machine
 	// lists is how many more lists to search for the Node's machine.
 	lists int
+	// silent is since when the Node has not been Ready.
+	silent time.Time
 }
 
 // watch keeps the footprints of live Nodes, and journals a departure for each
@@ -38,6 +42,7 @@ func (c *Cleaner) watch(ctx context.Context) {
 		last      *machine.Nodes
 		searching bool
 		listing   retry.State
+		asked     time.Time
 	)
 	for ok := true; ok; ok = retry.Wait(ctx, watchEvery, nil) {
 		nodes, err := c.cluster.Nodes()
@@ -47,6 +52,10 @@ func (c *Cleaner) watch(ctx context.Context) {
 		c.forgetDeparted()
 		if nodes != last && c.follow(ctx, nodes) == nil {
 			last, searching = nodes, true
+		}
+		if time.Since(asked) > silentFor {
+			asked = time.Now()
+			c.suspectSilent(ctx)
 		}
 		if !searching || !listing.Due(time.Now()) {
 			continue
@@ -73,7 +82,11 @@ func (c *Cleaner) follow(ctx context.Context, nodes *machine.Nodes) error {
 		if !known || r.node.ProviderID != n.ProviderID || !slices.Equal(r.node.InternalIPs, n.InternalIPs) {
 			r.lists = listsPerNode
 		}
-		r.node = n
+		if r.node = n; n.Ready {
+			r.silent = time.Time{}
+		} else if r.silent.IsZero() {
+			r.silent = time.Now()
+		}
 		next[n.UID] = r
 		housed[r.machine.ID] = true
 	}
@@ -90,6 +103,31 @@ func (c *Cleaner) follow(ctx context.Context, nodes *machine.Nodes) error {
 	}
 	c.setResidents(next)
 	return nil
+}
+
+// suspectSilent journals a departure for each Node that is NotReady and whose
+// machine is no longer listed. With no cloud controller manager at work, such
+// a Node stays for ever. What fails here is repeated in a later round.
+func (c *Cleaner) suspectSilent(ctx context.Context) {
+	_, index := c.read()
+	var silent []resident
+	for _, r := range c.currentResidents() {
+		if r.machine.ID != "" && !r.silent.IsZero() && time.Since(r.silent) > silentFor && index[r.machine.ID] == nil {
+			silent = append(silent, r)
+		}
+	}
+	if len(silent) == 0 {
+		return
+	}
+	_, listed, err := c.list(ctx)
+	if err != nil {
+		return
+	}
+	silent = slices.DeleteFunc(silent, func(r resident) bool {
+		_, exists := listed.Position(r.machine.ID)
+		return exists
+	})
+	_ = c.update(ctx, func(r *record) { r.suspect(silent, time.Now()) })
 }
 
 // isNews reports whether the loss of a Node adds to what e, which may be nil, says.
@@ -111,17 +149,22 @@ func (r *record) suspect(left []resident, now time.Time) {
 	r.Entries = append(r.Entries, added...)
 }
 
-// place looks for each Node's machine in the cloud's list.
-func (c *Cleaner) place(ctx context.Context) error {
+func (c *Cleaner) list(ctx context.Context) ([]machine.Machine, *machine.Index, error) {
 	ctx, cancel := context.WithTimeout(budget.With(ctx, budget.Background), callTimeout)
 	defer cancel()
 	machines, err := c.cloud.Machines.List(ctx)
-	if err != nil {
-		return err
-	}
 	index := machine.NewIndex(c.cloud.Naming)
 	for _, m := range machines {
 		index.Add(m)
+	}
+	return machines, index, err
+}
+
+// place looks for each Node's machine in the cloud's list.
+func (c *Cleaner) place(ctx context.Context) error {
+	machines, index, err := c.list(ctx)
+	if err != nil {
+		return err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -220,6 +220,14 @@ func (e *entry) at(hook string, step Step) bool {
 	return next == step
 }
 
+// slowestRetry gives a Before step several tries within its time limit.
+func (c *Cleaner) slowestRetry(step Step) time.Duration {
+	if step == Before {
+		return max(c.policy.DetachTimeout/8, firstRetry)
+	}
+	return slowestRetry
+}
+
 // settle journals how a pass went.
 func (c *Cleaner) settle(ctx context.Context, hook string, step Step, batch []Departure, failures map[string]error) error {
 	// One failure is routine. It takes a few to be worth an operator's time.
@@ -237,7 +245,7 @@ func (c *Cleaner) settle(ctx context.Context, hook string, step Step, batch []De
 			t := e.task(hook)
 			if failure == nil {
 				t = task{Hook: hook, Done: step, DoneAt: now, Seen: t.Seen}
-			} else if t.Retry = t.Retry.After(failure.Error(), now, firstRetry, slowestRetry); t.Retry.Tries >= warnAtTry {
+			} else if t.Retry = t.Retry.After(failure.Error(), now, firstRetry, c.slowestRetry(step)); t.Retry.Tries >= warnAtTry {
 				failing = append(failing, t.Retry.LastError)
 			}
 			e.setTask(t)

@@ -116,5 +116,5 @@ func (t *turn) markSettled(ended []deletion) {
 // waitsForCleanup reports whether news from cleanup may let some work go ahead.
 func (r *record) waitsForCleanup() bool {
 	return r.Resize == nil && (slices.ContainsFunc(r.Launches, func(l launch) bool { return l.open() && !l.sent() }) ||
-		slices.ContainsFunc(r.Deletions, func(d deletion) bool { return d.open() && !d.sent() }))
+		slices.ContainsFunc(r.Deletions, func(d deletion) bool { return d.open() && !d.accepted() }))
 }

@@ -31,7 +31,8 @@ func (g *group) lead(ctx context.Context, store journal.Store) {
 
 // work is the loop: observe, decide, journal, act.
 func (g *group) work(ctx context.Context, book *journal.Book[record]) {
-	calm, stirred := time.Now(), time.Now()
+	stirred := time.Now()
+	since := spell{reachable: stirred, calm: stirred}
 	for book.Err() == nil {
 		cleanupChanged := g.cloud.Cleaner.Changed()
 		before := g.current()
@@ -42,10 +43,12 @@ func (g *group) work(ctx context.Context, book *journal.Book[record]) {
 		acted := false
 		if observed {
 			seen := g.current().seen
-			if seen.Busy || before.trouble != nil {
-				calm = seen.at
+			if before.trouble != nil {
+				since = spell{reachable: seen.at, calm: seen.at}
+			} else if seen.Busy {
+				since.calm = seen.at
 			}
-			acted = g.step(ctx, calm)
+			acted = g.step(ctx, since)
 			g.settle(ctx)
 			g.readTemplate(ctx)
 		}
@@ -75,12 +78,13 @@ func (g *group) work(ctx context.Context, book *journal.Book[record]) {
 }
 
 // step takes one turn on a fresh sighting, and reports whether it sent a change.
-func (g *group) step(ctx context.Context, calm time.Time) bool {
+func (g *group) step(ctx context.Context, since spell) bool {
 	verdicts := g.askWhoIsGone(ctx)
 	var next *submission
 	err := g.update(ctx, func(t *turn) error {
+		t.spell = since
 		t.confirm(verdicts)
-		t.review(calm)
+		t.review()
 		next = t.plan(g.cloud.Cleaner)
 		return nil
 	})

@@ -66,11 +66,17 @@ func (t *turn) deletionIsDue(d *deletion, cleanup gate) bool {
 	if d.accepted() || !d.Retry.Due(t.now) || !t.seen.stays(d.Member) {
 		return false
 	}
-	if d.sent() {
-		return true
+	// Overlapping resizes delete the wrong member, so a new one waits its turn.
+	if !d.sent() && (t.Resize != nil || t.nodesErr != nil) {
+		return false
 	}
-	// Overlapping resizes delete the wrong member, so this one waits its turn.
-	return t.Resize == nil && t.nodesErr == nil && (d.Member.ID == "" || !cleanup.Holds(d.Member.ID, d.At))
+	// An outage of the cloud must not use up the time for leaving the load
+	// balancers, or the deletion would overtake it when the cloud is back.
+	since := slices.MaxFunc([]time.Time{d.At, t.reachable}, time.Time.Compare)
+	if d.Retry.Tries > 0 && d.Retry.NextTry.After(since) {
+		since = d.Retry.NextTry
+	}
+	return d.Member.ID == "" || d.sent() && !t.named || !cleanup.Holds(d.Member.ID, since)
 }
 
 func (t *turn) dueLaunches(cleanup gate) []*launch {

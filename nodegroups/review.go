@@ -8,10 +8,10 @@ import (
 )
 
 // review ends the work that has become unsafe, overdue or old. It needs a
-// fresh sighting. calm is since when the group has been seen not to be Busy.
-func (t *turn) review(calm time.Time) {
+// fresh sighting.
+func (t *turn) review() {
 	overdue := func(since time.Time) bool {
-		return !t.seen.Busy && t.now.Sub(since) > t.spec.Pace.Apply && t.now.Sub(calm) > t.spec.Pace.Apply
+		return !t.seen.Busy && t.now.Sub(since) > t.spec.Pace.Apply && t.now.Sub(t.calm) > t.spec.Pace.Apply
 	}
 	for d := range t.openDeletions {
 		t.reviewDeletion(d, overdue)

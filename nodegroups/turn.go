@@ -23,8 +23,17 @@ type turn struct {
 	// nodes is nil without Kubernetes, and nodesErr says why it may be stale.
 	nodes    *machine.Nodes
 	nodesErr error
+	spell
 
 	events []event.Event
+}
+
+// spell is what a group's loop remembers of its earlier sightings. Time limits
+// count only the time in which the cloud could have been seen to act.
+type spell struct {
+	// reachable is since when every observation has succeeded, and calm since
+	// when none has been Busy either.
+	reachable, calm time.Time
 }
 
 func (t *turn) view() *view { return newView(t.spec.ID, t.naming, t.record, t.seen) }

@@ -141,7 +141,7 @@ func (tr *trial) delete(s sim.Server) error {
 	if err == nil || inDoubt(err) {
 		tr.asked[s.ID] = tr.asked[s.ID] || err == nil
 	}
-	if err != nil && !tr.asked[s.ID] && node != nil {
+	if err != nil && node != nil && !node.Condemned {
 		tr.Cluster.Edit(s.Name, uncordon)
 	}
 	return err

@@ -34,6 +34,7 @@ type weather struct {
 	crashLate, dead bool
 	storm           storm
 	until           time.Time
+	stormy          time.Duration
 	dice            *rand.Rand
 	replies         map[string]reply
 }
@@ -64,6 +65,14 @@ func (w *weather) brew(s storm, lasting time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.storm, w.until, w.dice = s, time.Now().Add(lasting), rand.New(rand.NewPCG(s.Seed, 0))
+	w.stormy += lasting
+}
+
+// stormTime returns how long all storms were to last.
+func (w *weather) stormTime() time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.stormy
 }
 
 // crashIn arranges a crash at the nth write from now, or none for zero.

@@ -31,6 +31,13 @@ type Mirror struct {
 	nextRange int
 }
 
+// SetKubelet changes Kubelet while the Mirror is in use.
+func (m *Mirror) SetKubelet(kubelet func(sim.Server, *machine.Node) bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.Kubelet = kubelet
+}
+
 // Sync brings the cluster up to date with the World. A machine joins only
 // once, so a Node that a test deletes stays deleted.
 func (m *Mirror) Sync() {
