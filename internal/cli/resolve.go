@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -33,9 +34,12 @@ Exit status: 0 if the node is a group's member, 2 if not, 1 on an error.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			var resolution admin.Resolution
-			if from.given() || where.config.Kubeconfig != "" {
+			switch {
+			case args[0] == "":
+				return errors.New("give a Node's name or its provider ID")
+			case from.given() || where.config.Kubeconfig != "":
 				resolution, err = resolveAlone(cmd, &from, &where, args[0])
-			} else {
+			default:
 				resolution, err = client.Resolve(cmd.Context(), args[0])
 			}
 			if err != nil {

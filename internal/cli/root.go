@@ -42,7 +42,7 @@ func Run(ctx context.Context, process Process) int {
 	case errors.Is(err, errFindings):
 		return exitFindings
 	default:
-		fmt.Fprintln(process.Stderr, "tidyscale:", strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "\n           "))
+		fmt.Fprintln(process.Stderr, "tidyscale:", strings.TrimSpace(err.Error()))
 		return exitFailed
 	}
 }

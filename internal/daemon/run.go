@@ -33,6 +33,9 @@ func (d *Daemon) Run(ctx context.Context) error {
 	if err := d.survey(ctx); err != nil {
 		return err
 	}
+	if ctx.Err() != nil {
+		return httpFailure(ctx)
+	}
 	defer background(ctx, d.lead)()
 
 	d.ready.Store(true)
@@ -41,10 +44,7 @@ func (d *Daemon) Run(ctx context.Context) error {
 	d.log.Info("serving", "grpc", grpcAddress, "http", httpAddress, "groups", len(d.engine.Groups.Groups()))
 	err := d.grpc.Serve(ctx)
 	d.log.Info("Stopping; the journal keeps unfinished work for the next start")
-	if cause := context.Cause(ctx); errors.Is(cause, errHTTP) {
-		return cause
-	}
-	return err
+	return errors.Join(err, httpFailure(ctx))
 }
 
 // background runs work, whatever becomes of ctx, until stop is called. stop
@@ -112,6 +112,14 @@ func (d *Daemon) lead(ctx context.Context) {
 }
 
 var errHTTP = errors.New("serving HTTP")
+
+// httpFailure returns why ctx ended, unless that was a request to stop.
+func httpFailure(ctx context.Context) error {
+	if cause := context.Cause(ctx); errors.Is(cause, errHTTP) {
+		return cause
+	}
+	return nil
+}
 
 func (d *Daemon) serveHTTP(ctx context.Context, fail func(error)) {
 	server := &http.Server{

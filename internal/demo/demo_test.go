@@ -1,0 +1,50 @@
+package demo
+
+import (
+	"log/slog"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/tidyscale/tidyscale/internal/sim"
+)
+
+const testStep = 30 * time.Millisecond
+
+var onAnyPort = Options{GRPCAddress: "127.0.0.1:0", HTTPAddress: "127.0.0.1:0", Log: slog.New(slog.DiscardHandler)}
+
+func TestTheDemoShowsWhatWentInEachCloudAndLeavesNothingRunning(t *testing.T) {
+	defer goleak.VerifyNone(t)
+	var out strings.Builder
+	if err := play(t.Context(), onAnyPort, newClouds(testStep), &out); err != nil {
+		t.Fatalf("%v, after:\n%s", err, &out)
+	}
+	for text, want := range map[string]int{"WENT    server": 3, "WENT    route": 2, "WENT    backend": 3, "a person's own": 2, "SystemUUID": 1, "added the backend": 3} {
+		if got := strings.Count(out.String(), text); got != want {
+			t.Errorf("%q appears %d times, want %d:\n%s", text, got, want, &out)
+		}
+	}
+}
+
+// careless is a cloud that replaces another server with each deletion.
+type careless struct{ sim.World }
+
+func (c careless) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodDelete && strings.Contains(r.URL.Path, "/servers/") {
+		c.Destroy(c.Servers()[0].ID)
+		c.Grow("hetzner-workers")
+	}
+	c.World.ServeHTTP(w, r)
+}
+
+func TestTheDemoFailsOnAWrongOutcome(t *testing.T) {
+	hetzner := newClouds(testStep)[1]
+	hetzner.World = careless{hetzner.World}
+	var out strings.Builder
+	if err := play(t.Context(), onAnyPort, []cloud{hetzner}, &out); err == nil || !strings.Contains(err.Error(), "wrong outcome: server") {
+		t.Errorf("got error %v, after:\n%s", err, &out)
+	}
+}
