@@ -79,29 +79,31 @@ func TestHoldersKnowsOfChangesMadeAMomentAgo(t *testing.T) {
 }
 
 func TestHoldersKnowsTheAddressesOfServersThatAreStillBeingMade(t *testing.T) {
-	world := newWorld(200)
-	wire := sim.NewWire(world)
-	opened, err := world.Open(wire, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	specs, _ := opened.Source.Groups(t.Context())
-	var change nodegroups.Change
-	for i := range 30 {
-		change.Create = append(change.Create, "new"+strconv.Itoa(i))
-	}
-	if _, err := specs[0].Driver.Observe(t.Context()); err != nil {
-		t.Fatal(err)
-	}
-	if err := specs[0].Driver.Apply(t.Context(), change); err != nil {
-		t.Fatal(err)
-	}
-	newest, before := world.Servers()[229], len(wire.Requests())
-	asked := address(newest.IP.String())
-	got, err := opened.Cloud.Machines.Holders(t.Context(), []machine.Address{asked})
-	if cost := len(wire.Requests()) - before; got[asked] != newest.ID || err != nil || cost > 6 {
-		t.Errorf("got %v and %v after %d requests", got, err, cost)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		world := newWorld(200)
+		wire := sim.NewWire(world)
+		opened, err := world.Open(wire, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		specs, _ := opened.Source.Groups(t.Context())
+		var change nodegroups.Change
+		for i := range 30 {
+			change.Create = append(change.Create, "new"+strconv.Itoa(i))
+		}
+		if _, err := specs[0].Driver.Observe(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		if err := specs[0].Driver.Apply(t.Context(), change); err != nil {
+			t.Fatal(err)
+		}
+		newest, before := world.Servers()[229], len(wire.Requests())
+		asked := address(newest.IP.String())
+		got, err := opened.Cloud.Machines.Holders(t.Context(), []machine.Address{asked})
+		if cost := len(wire.Requests()) - before; got[asked] != newest.ID || err != nil || cost > 6 {
+			t.Errorf("got %v and %v after %d requests", got, err, cost)
+		}
+	})
 }
 
 func TestHoldersFailsIfAnyOfItsReadsDoes(t *testing.T) {

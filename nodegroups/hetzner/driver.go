@@ -14,6 +14,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -62,8 +63,9 @@ type Driver struct {
 	client *cloud.Client
 	config Config
 
-	mu sync.Mutex
-	// skipped is what the last servers were made without.
+	surveyed atomic.Bool
+	mu       sync.Mutex
+	// skipped is what new servers are made without.
 	skipped []string
 }
 
@@ -101,6 +103,11 @@ func (d *Driver) Observe(ctx context.Context) (nodegroups.Observation, error) {
 		} else {
 			seen.Warnings = append(seen.Warnings, d.stranger(s))
 		}
+	}
+	// An operator should hear of a missing firewall before a server lacks it.
+	// Any error comes up again with the first scale-up.
+	if d.config.Lenient && !d.surveyed.Swap(true) {
+		_ = d.connect(ctx, &hcloud.ServerCreateOpts{})
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -128,13 +128,13 @@ func TestInTreeSettingsMayNameANetworkThatDoesNotExist(t *testing.T) {
 	}
 	cloud := simulated.New(0)
 	driver := firstDriver(t, settings, cloud)
-	grow(t, driver, cloud)
-	if order := cloud.Order(cloud.Servers()[0].ID); len(order.Networks) > 0 || !*order.StartAfterCreate {
-		t.Errorf("the order was %+v", order)
-	}
 	seen, err := driver.Observe(t.Context())
 	if err != nil || len(seen.Warnings) != 1 || !strings.Contains(seen.Warnings[0], `no network "prod"`) {
 		t.Errorf("got %q, %v", seen.Warnings, err)
+	}
+	grow(t, driver, cloud)
+	if order := cloud.Order(cloud.Servers()[0].ID); len(order.Networks) > 0 || !*order.StartAfterCreate {
+		t.Errorf("the order was %+v", order)
 	}
 }
 

@@ -63,7 +63,7 @@ type inlineUserData struct {
 }
 
 const (
-	tokenVariable = "HCLOUD_TOKEN" //nolint:gosec // The name of a variable.
+	tokenVariable = "HCLOUD_TOKEN"
 
 	defaultEndpoint        = "https://api.hetzner.cloud/v1"
 	defaultReservePercent  = 20

@@ -148,7 +148,8 @@ func (s *actions) claimDue() []*action {
 	now := time.Now()
 	all := slices.SortedFunc(maps.Values(s.running), func(a, b *action) int { return a.due.Compare(b.due) })
 	due := 0
-	for ; due < len(all) && !all[due].due.After(now); due++ {
+	for due < len(all) && !all[due].due.After(now) {
+		due++
 	}
 	requests := (due + actionsPerRequest - 1) / actionsPerRequest
 	claimed := all[:min(len(all), requests*actionsPerRequest)]

@@ -33,7 +33,7 @@ var classes = map[hcloud.ErrorCode]fault.Class{
 	"unavailable":                     fault.TryLater,
 }
 
-var advice = map[hcloud.ErrorCode]string{
+var advice = map[hcloud.ErrorCode]string{ //nolint:gosec // It mentions tokens and holds none.
 	hcloud.ErrorCodeUnauthorized:          "check the API token",
 	hcloud.ErrorCodeForbidden:             "check that the API token may write",
 	tokenReadOnly:                         "use an API token that may write",

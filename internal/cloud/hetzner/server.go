@@ -36,7 +36,7 @@ func FormatID(id int64) string { return strconv.FormatInt(id, 10) }
 // ParseID undoes [FormatID].
 func ParseID(text string) (int64, bool) {
 	id, err := strconv.ParseUint(text, 10, 63)
-	return int64(id), err == nil && id > 0 //nolint:gosec // 63 bits fit.
+	return int64(id), err == nil && id > 0
 }
 
 // Server is what is known of a server. Its maps and slices are never changed.
