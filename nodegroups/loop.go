@@ -42,13 +42,11 @@ func (g *group) work(ctx context.Context, book *journal.Book[record]) {
 		g.change(func(s *state) { s.caughtUp = true })
 		acted := false
 		if observed {
-			seen := g.current().seen
-			if before.trouble != nil {
-				since = spell{reachable: seen.at, calm: seen.at}
-			} else if seen.Busy {
-				since.calm = seen.at
+			since.note(before.trouble != nil, g.current().seen.Busy)
+			var err error
+			if acted, err = g.step(ctx, since); err != nil {
+				since.reachable = time.Now()
 			}
-			acted = g.step(ctx, since)
 			g.settle(ctx)
 			g.readTemplate(ctx)
 		}
@@ -77,22 +75,36 @@ func (g *group) work(ctx context.Context, book *journal.Book[record]) {
 	}
 }
 
-// step takes one turn on a fresh sighting, and reports whether it sent a change.
-func (g *group) step(ctx context.Context, since spell) bool {
+// note takes in a successful observation.
+func (s *spell) note(afterFailure, busy bool) {
+	if afterFailure {
+		s.reachable = time.Now()
+	}
+	if afterFailure || busy {
+		s.calm = time.Now()
+	}
+}
+
+// step takes one turn on a fresh sighting, and reports whether it sent a
+// change. The error is an outage of the journal or of Kubernetes.
+func (g *group) step(ctx context.Context, since spell) (bool, error) {
 	verdicts := g.askWhoIsGone(ctx)
-	var next *submission
+	var (
+		next     *submission
+		nodesErr error
+	)
 	err := g.update(ctx, func(t *turn) error {
 		t.spell = since
 		t.confirm(verdicts)
 		t.review()
-		next = t.plan(g.cloud.Cleaner)
+		next, nodesErr = t.plan(g.cloud.Cleaner), t.nodesErr
 		return nil
 	})
 	if err != nil && ctx.Err() == nil {
 		g.warn("The group's work is waiting for its journal: %v", err)
 	}
 	if err != nil || next == nil || ctx.Err() != nil {
-		return false
+		return false, errors.Join(err, nodesErr)
 	}
 	reply := g.apply(ctx, next.Change)
 	// If this is lost the change is in doubt, which the next turn can handle.
@@ -100,7 +112,7 @@ func (g *group) step(ctx context.Context, since spell) bool {
 		t.conclude(next, reply)
 		return nil
 	})
-	return true
+	return true, nodesErr
 }
 
 func (g *group) apply(ctx context.Context, change Change) error {

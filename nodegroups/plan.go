@@ -66,17 +66,17 @@ func (t *turn) deletionIsDue(d *deletion, cleanup gate) bool {
 	if d.accepted() || !d.Retry.Due(t.now) || !t.seen.stays(d.Member) {
 		return false
 	}
-	// Overlapping resizes delete the wrong member, so a new one waits its turn.
-	if !d.sent() && (t.Resize != nil || t.nodesErr != nil) {
-		return false
+	if t.Resize != nil {
+		// Overlapping resizes delete the wrong member, so a new one waits its turn.
+		return d.sent()
 	}
-	// An outage of the cloud must not use up the time for leaving the load
-	// balancers, or the deletion would overtake it when the cloud is back.
+	// An outage must not use up the time for leaving the load balancers, or the
+	// deletion would overtake that when the outage ends.
 	since := slices.MaxFunc([]time.Time{d.At, t.reachable}, time.Time.Compare)
 	if d.Retry.Tries > 0 && d.Retry.NextTry.After(since) {
 		since = d.Retry.NextTry
 	}
-	return d.Member.ID == "" || d.sent() && !t.named || !cleanup.Holds(d.Member.ID, since)
+	return t.nodesErr == nil && (d.Member.ID == "" || !cleanup.Holds(d.Member.ID, since))
 }
 
 func (t *turn) dueLaunches(cleanup gate) []*launch {

@@ -31,8 +31,8 @@ type turn struct {
 // spell is what a group's loop remembers of its earlier sightings. Time limits
 // count only the time in which the cloud could have been seen to act.
 type spell struct {
-	// reachable is since when every observation has succeeded, and calm since
-	// when none has been Busy either.
+	// reachable is since when the cloud, Kubernetes and the journal have all
+	// answered, and calm since when the group has been seen not to be Busy.
 	reachable, calm time.Time
 }
 

@@ -32,6 +32,7 @@ var scenarios = map[string]func(*trial) bool{
 	},
 	"cleanup before an address is reused": func(tr *trial) bool {
 		tr.insistOnDeletion(tr.Servers("a")[2])
+		tr.wait(7 * time.Second)
 		tr.insistOnIncrease("b", 1)
 		return true
 	},

@@ -67,13 +67,14 @@ func (tr *trial) play(m move) {
 	case kind == "delete failed":
 		tr.deleteFailed(m.Group)
 	case kind == "storm":
-		tr.denied = tr.denied || m.Storm.Kind == "401"
+		tr.troubled, tr.denied = true, tr.denied || m.Storm.Kind == "401"
 		tr.weather.brew(m.Storm, time.Duration(m.N)*15*time.Second)
 	case kind == "crash":
 		tr.weather.crashIn(m.N, m.N%2 == 0)
 	case kind == "restart":
 		tr.restart(time.Duration(m.N*m.N) * 5 * time.Second)
 	case kind == "outage":
+		tr.troubled = true
 		tr.Cluster.SetDown(!tr.Cluster.Down())
 	case kind == "sold out":
 		tr.shortage = true

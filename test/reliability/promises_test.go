@@ -33,6 +33,7 @@ func (tr *trial) inspect() {
 			own := slices.DeleteFunc(slices.Clone(routes), func(r sim.Route) bool {
 				return r.Gateway != s.IP || !slices.Contains(node.PodCIDRs, r.Destination)
 			})
+			tr.checkInheritance(s, routes)
 			tr.joined[s.ID] = tenure{server: s, since: time.Now(), routes: own, backend: hasBackend}
 		}
 		for _, route := range was.routes {
@@ -46,6 +47,22 @@ func (tr *trial) inspect() {
 	}
 	for _, group := range tr.Groups.Groups() {
 		tr.inspectGroup(group)
+	}
+}
+
+// checkInheritance holds a new machine to having no route of a former owner
+// of its address. Only trouble may use up the time that it waits for that.
+func (tr *trial) checkInheritance(heir sim.Server, routes []sim.Route) {
+	if tr.meddled || tr.troubled {
+		return
+	}
+	born := tr.World.History()[slices.IndexFunc(tr.World.History(), func(c sim.Change) bool { return c.Server.ID == heir.ID })].At
+	for _, was := range tr.joined {
+		for _, route := range was.routes {
+			if route.Gateway == heir.IP && (slices.Contains(routes, route) || tr.weather.lastRouted(route).After(born)) {
+				tr.violated("machine %s inherited the route %v", heir.Name, route)
+			}
+		}
 	}
 }
 

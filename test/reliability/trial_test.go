@@ -56,6 +56,8 @@ type trial struct {
 	// resize by count may absorb; shortage once machines could fail; and denied
 	// once the cloud has had a reason to refuse a request for good.
 	meddled, shortage, denied bool
+	// troubled is set once there has been a storm or an outage.
+	troubled bool
 	// joined holds when each machine was first seen with a Node, and served its
 	// routes and whether it had a backend.
 	joined     map[string]tenure

@@ -36,6 +36,7 @@ type weather struct {
 	until           time.Time
 	stormy          time.Duration
 	dice            *rand.Rand
+	routed          map[sim.Route]time.Time
 	replies         map[string]reply
 }
 
@@ -54,7 +55,7 @@ type reply struct {
 }
 
 func newWeather(world sim.World) *weather {
-	w := &weather{Memory: journal.NewMemory(), world: world, replies: map[string]reply{}}
+	w := &weather{Memory: journal.NewMemory(), world: world, replies: map[string]reply{}, routed: map[sim.Route]time.Time{}}
 	w.wire = sim.NewWire(w)
 	w.wire.SetLatency(50 * time.Millisecond)
 	w.wire.Meddle(w.meddle)
@@ -153,6 +154,23 @@ func (w *weather) meddle(r *http.Request) sim.Mishap {
 	}[kind]
 }
 
+// noteRoutes is called just before each change to the route table.
+func (w *weather) noteRoutes() {
+	routes := w.world.Routes()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, route := range routes {
+		w.routed[route] = time.Now()
+	}
+}
+
+// lastRouted returns the last time that a route was in the table at a change.
+func (w *weather) lastRouted(route sim.Route) time.Time {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.routed[route]
+}
+
 // ServeHTTP answers a read, in a "stale" storm, as a replica that lags by up
 // to two seconds would.
 func (w *weather) ServeHTTP(out http.ResponseWriter, r *http.Request) {
@@ -160,6 +178,9 @@ func (w *weather) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	lagging := r.Method == http.MethodGet && w.storm.Kind == "stale" && time.Now().Before(w.until)
 	old, known := w.replies[r.RequestURI]
 	w.mu.Unlock()
+	if strings.Contains(r.URL.Path, "route") && r.Method != http.MethodGet {
+		w.noteRoutes()
+	}
 	if !lagging {
 		w.world.ServeHTTP(out, r)
 		return

@@ -1,0 +1,2 @@
+// Package bench measures what docs/performance.md reports.
+package bench

@@ -1,0 +1,103 @@
+package reliability
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// bug replaces a piece of one file. The invariants of this package must notice.
+type bug struct {
+	name, file, correct, wrong string
+}
+
+var bugs = []bug{
+	{
+		"acknowledge without writing the journal", "internal/journal/book.go",
+		"if err := b.write(ctx, encoded); err != nil {\n\t\treturn err\n\t}\n\tb.encoded", "b.encoded",
+	},
+	{
+		"send a change although the journal write failed", "nodegroups/loop.go",
+		"if err != nil || next == nil || ctx.Err() != nil {", "if next == nil || ctx.Err() != nil {",
+	},
+	{
+		"take an unknown outcome for no change", "nodegroups/outcome.go",
+		"if first && fault.Is(err, fault.TryLater) {", "if first {",
+	},
+	{
+		"delete the neighbour of the named member", "nodegroups/plan.go",
+		"t.seen.Members[position])", "t.seen.Members[(position+1)%len(t.seen.Members)])",
+	},
+	{
+		"drop the wait for old routes before an address is reused", "nodegroups/plan.go",
+		"crowded[l.At] = cleanup.Crowded(l.At)", "crowded[l.At] = false",
+	},
+	{
+		"delete the machine without waiting for its backends", "cleanup/track.go",
+		"return now.Before(detached)", "return false",
+	},
+	{
+		"remove routes before the machine is gone", "cleanup/routes.go",
+		"d.Machine.ID, survey.Step == Before", "d.Machine.ID, false",
+	},
+	{
+		"remove every route through the machine", "cleanup/routes.go",
+		"if Within(route.Destination, d.podCIDRs()) ||", "if true ||",
+	},
+	{
+		"leave a machine that stays out of its load balancers", "cleanup/remover.go",
+		"if !ok || mode != Enforce || l.Later {", "if ok || mode != Enforce || l.Later {",
+	},
+	{
+		"count a launch and its machine twice", "nodegroups/view.go",
+		`l.Became == "" && (!listed || v.leaving(i))`, "(!listed || i >= 0)",
+	},
+}
+
+// TestPlantedBugsAreCaught rebuilds and reruns this package once for each bug,
+// with an overlay that leaves the source as it is.
+func TestPlantedBugsAreCaught(t *testing.T) {
+	for _, b := range bugs {
+		t.Run(b.name, func(t *testing.T) {
+			path, err := filepath.Abs(filepath.Join("..", "..", b.file))
+			if err != nil {
+				t.Fatal(err)
+			}
+			source, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if n := strings.Count(string(source), b.correct); n != 1 {
+				t.Fatalf("%s holds %q %d times; bring the bug up to date", b.file, b.correct, n)
+			}
+			if os.Getenv("TIDYSCALE_PLANT_BUGS") == "" {
+				return
+			}
+			planted := save(t, "planted.go", []byte(strings.Replace(string(source), b.correct, b.wrong, 1)))
+			overlay, err := json.Marshal(map[string]map[string]string{"Replace": {path: planted}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			output, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", save(t, "overlay.json", overlay),
+				"-vet=off", "-failfast", "-run", "Crash|RandomHistories", ".", "-rapid.nofailfile", "-rapid.shrinktime=0").CombinedOutput()
+			caught := regexp.MustCompile(`(?m)^\s+(crash|histories)_test\.go:\d+: (crash .*|\[rapid\] (failed|flaky).*)`).Find(output)
+			if caught == nil {
+				t.Fatalf("not caught:\n%.2000s", output)
+			}
+			t.Logf("caught: %.200s", strings.TrimSpace(string(caught)))
+		})
+	}
+}
+
+func save(t *testing.T, name string, content []byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, content, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
