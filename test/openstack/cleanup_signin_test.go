@@ -60,12 +60,12 @@ func TestSignInByEachMeansPassesTheDoctor(t *testing.T) {
 	})
 }
 
-func TestSignInWithWrongCredentialsIsPermanentAndNoServerLooksGone(t *testing.T) {
+func TestSignInWithWrongCredentialsIsDeniedAndNoServerLooksGone(t *testing.T) {
 	scenario(t, func(t *testing.T, c *testCloud) {
 		for _, wrong := range []string{"password=hunter2", "trust-id=00000000000000000000000000000000", "application-credential-id=none\napplication-credential-secret=hunter2"} {
 			opened := c.open(t, &settings.Settings{CloudConfig: writeFile(t, c.trust+wrong)}, nil)
 			gone, err := opened.Cloud.Machines.Gone(t.Context(), "00000000-0000-0000-0000-000000000000")
-			if gone || !fault.Is(err, fault.Permanent) || strings.Contains(err.Error(), "hunter2") {
+			if gone || !fault.IsDenied(err) || strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("%s: got %v, %v", wrong, gone, err)
 			}
 		}

@@ -57,11 +57,14 @@ func cloudsProfile(path, name string, getenv func(string) string) (profile, erro
 	}
 
 	names := slices.Sorted(maps.Keys(main.Clouds))
+	if len(names) == 0 {
+		return profile{}, fmt.Errorf("%s has no entry under the key clouds", path)
+	}
 	if name = cmp.Or(name, getenv("OS_CLOUD")); name == "" && len(names) == 1 {
 		name = names[0]
 	}
 	if !slices.Contains(names, name) {
-		return profile{}, fmt.Errorf("%s has no cloud %q; it has [%s]", path, name, strings.Join(names, ", "))
+		return profile{}, fmt.Errorf("%s has no cloud %q; name one of [%s]", path, name, strings.Join(names, ", "))
 	}
 	var own, entry cloudEntry
 	if err := cmp.Or(
@@ -127,6 +130,6 @@ func yamlError(path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %s is not valid for this file; check the indentation and for a repeated key, and quote any value with special characters",
-		path, cmp.Or(yamlLine.FindString(err.Error()), "something"))
+	return fmt.Errorf("%s: %s is not YAML of the expected shape; indent with plain spaces, repeat no key, and quote any value with special characters",
+		path, cmp.Or(yamlLine.FindString(err.Error()), "the text"))
 }

@@ -80,7 +80,11 @@ func classifyReply(reply gophercloud.ErrUnexpectedResponseCode) error {
 	default:
 		class = fault.OutcomeUnknown
 	}
-	return fault.Wrap(class, code, &replyError{status, cmp.Or(shorten(message), http.StatusText(status))})
+	err := &replyError{status, cmp.Or(shorten(message), http.StatusText(status))}
+	if class == fault.Permanent && (status == http.StatusUnauthorized || status == http.StatusForbidden) {
+		return fault.Denied(code, err)
+	}
+	return fault.Wrap(class, code, err)
 }
 
 func exhausted(code, message string) bool {

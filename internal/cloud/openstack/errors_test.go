@@ -34,6 +34,7 @@ func TestClassify(t *testing.T) {
 		"Neutron's quota":  {"POST", 409, `{"NeutronError": {"type": "OverQuota", "message": "Full"}}`, fault.OutOfResources, "Full"},
 		"no Neutron call":  {"PUT", 404, `{"NeutronError": {"type": "HTTPNotFound", "message": "The resource could not be found."}}`, fault.Permanent, "the service does not have this call"},
 		"Octavia":          {"DELETE", 409, `{"faultcode": "Client", "faultstring": "Pool x is immutable.", "debuginfo": null}`, fault.TryLater, "Pool x is immutable"},
+		"Octavia's policy": {"GET", 403, `{"faultcode": "Client", "faultstring": "Policy does not allow this."}`, fault.Permanent, "Policy does not allow this"},
 		"no Octavia pool":  {"GET", 404, `{"code": 404, "title": "Bad Request", "description": "Pool x not found."}`, fault.NotFound, "Pool x not found"},
 		"a proxy's 404":    {"GET", 404, `<html>hunter2</html>`, fault.TryLater, "not found, but the reply is not the service's own"},
 		"a failed read":    {"GET", 502, `<html>hunter2</html>`, fault.TryLater, "Bad Gateway"},
@@ -46,6 +47,9 @@ func TestClassify(t *testing.T) {
 		for _, err := range []error{err, cloud.Classify(err)} {
 			if want := fmt.Sprintf("%s (status %d)", tc.text, tc.status); !fault.Is(err, tc.class) || err.Error() != want || cloud.Status(err) != tc.status {
 				t.Errorf("%s: got %v (%v), want %s (%v)", name, err, fault.ClassOf(err), want, tc.class)
+			}
+			if fault.IsDenied(err) != (name == "Octavia's policy") {
+				t.Errorf("%s: denied is %v", name, fault.IsDenied(err))
 			}
 		}
 	}

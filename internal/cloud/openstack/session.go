@@ -49,7 +49,7 @@ func (c *Client) signIn(ctx context.Context) error {
 		err = credentials.Validate()
 	}
 	if err != nil {
-		return fault.Errorf(fault.Permanent, "reading the OpenStack credentials: %w", err)
+		return fault.Denied("", fmt.Errorf("reading the OpenStack credentials: %w", err))
 	}
 	if r := c.refusal.Load(); r != nil && r.credentials == credentials && time.Now().Before(r.until) {
 		return r.err
@@ -103,18 +103,19 @@ func signInError(err error, method Method) error {
 	case status >= http.StatusInternalServerError || fault.Is(err, fault.TryLater) && status != http.StatusNotFound:
 		return fault.Errorf(fault.TryLater, "signing in to Keystone: status %d", status)
 	default:
-		return fault.Errorf(fault.Permanent, "Keystone refused the %s with status %d; check %s", method, status, map[Method]string{
+		return fault.Denied("", fmt.Errorf("the sign-in failed: Keystone refused the %s with status %d; check %s", method, status, map[Method]string{
 			ByPassword:              "the auth URL, the user, its domain and password, and that it has a role in the project",
 			ByTrust:                 "the auth URL, the trustee's id and password, and that the trust and its trustor still exist",
 			ByApplicationCredential: "the auth URL, the credential's id and secret, and that it has not expired",
-		}[method])
+		}[method]))
 	}
 }
 
-// notSent classifies a failure that came before the caller's own request.
+// notSent classifies a failure to sign in, which says nothing about the
+// caller's own request.
 func notSent(err error) error {
 	if fault.ClassOf(err) == fault.Permanent {
-		return err
+		return fault.Denied("", err)
 	}
 	return fault.Wrap(fault.TryLater, "", err)
 }
