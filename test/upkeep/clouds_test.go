@@ -46,17 +46,21 @@ type scene struct {
 }
 
 // onEachCloud runs test once for each cloud and mode.
-func onEachCloud(t *testing.T, modes []cleanup.Mode, test func(*testing.T, *scene, cleanup.Mode)) {
+func onEachCloud(t *testing.T, modes []cleanup.Mode, test func(*testing.T, *scene, cleanup.Mode), adjust ...func(*rig.Options)) {
 	for _, c := range clouds {
 		for _, mode := range modes {
 			t.Run(c.name+"/"+string(mode), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					r := rig.Prepare(t, rig.Options{
+					options := rig.Options{
 						World:  c.world(sim.Layout{Groups: []sim.Group{{Name: workers, Min: 1, Max: 10, Size: 4}}}),
 						Policy: cleanup.Policy{PodCIDRs: []netip.Prefix{cluster.PodRange}},
 						Sweep:  sweep.Settings{Mode: cleanup.Off},
 						Guard:  guard.Settings{Mode: cleanup.Off},
-					})
+					}
+					for _, f := range adjust {
+						f(&options)
+					}
+					r := rig.Prepare(t, options)
 					test(t, &scene{Rig: r, cloud: c, servers: r.Servers(workers)}, mode)
 				})
 			})

@@ -7,6 +7,7 @@ import (
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/sim"
+	"github.com/tidyscale/tidyscale/internal/sim/rig"
 )
 
 func (s *scene) setHooks(mode cleanup.Mode) {
@@ -59,7 +60,7 @@ func TestANodeDeletedWhileItsMachineLivesLosesNothing(t *testing.T) {
 
 func TestDeletesTheNodeObjectOnlyWhenAskedTo(t *testing.T) {
 	onEachCloud(t, everyMode, func(t *testing.T, s *scene, mode cleanup.Mode) {
-		s.Policy.Modes, s.Mirror.KeepNodes = map[string]cleanup.Mode{cleanup.NodeHook: mode}, true
+		s.Policy.Modes = map[string]cleanup.Mode{cleanup.NodeHook: mode}
 		s.Start()
 		s.Delete(workers, s.servers[0])
 		s.Settle()
@@ -67,5 +68,5 @@ func TestDeletesTheNodeObjectOnlyWhenAskedTo(t *testing.T) {
 			t.Errorf("Node gone: %t", gone)
 		}
 		s.expect(t, false, s.servers[0])
-	})
+	}, func(o *rig.Options) { o.KeepNodes = true })
 }
