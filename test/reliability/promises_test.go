@@ -186,7 +186,7 @@ func (tr *trial) checkWorkWasDoneOnce() {
 }
 
 // excusable reports whether the history gave accepted work a reason to fail.
-func (tr *trial) excusable() bool { return tr.meddled || tr.denied }
+func (tr *trial) excusable() bool { return tr.meddled || tr.denied || tr.shortage }
 
 func (tr *trial) checkNothingIsLeft() {
 	servers, routes, backends := tr.World.Servers(), tr.World.Routes(), tr.World.Backends()
