@@ -28,7 +28,7 @@ import (
 // each part with only the rights that it asks for.
 func TestKubernetesEdge(t *testing.T) {
 	t.Parallel()
-	cluster := stage.NewCluster(t)
+	cluster := stage.BorrowCluster(t)
 	for name, part := range map[string]struct {
 		features kube.Features
 		test     func(*testing.T, *stage.Cluster, *kube.Client)

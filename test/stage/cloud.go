@@ -59,20 +59,23 @@ func (c *Cloud) Members(group string) []sim.Server {
 	return members
 }
 
-// AwaitSize waits for a group to have exactly that many servers, all running.
-func (c *Cloud) AwaitSize(t testing.TB, group string, size int) (members []sim.Server) {
+// HasSize checks that a group has exactly that many servers, all running.
+func (c *Cloud) HasSize(group string, size int) error {
+	members := c.Members(group)
+	for _, server := range members {
+		if !server.Running {
+			return fmt.Errorf("%s is not running", server.Name)
+		}
+	}
+	if len(members) != size {
+		return fmt.Errorf("group %s has %d servers, want %d", group, len(members), size)
+	}
+	return nil
+}
+
+// AwaitSize waits for [Cloud.HasSize], and returns the servers.
+func (c *Cloud) AwaitSize(t testing.TB, group string, size int) []sim.Server {
 	t.Helper()
-	Await(t, func() error {
-		members = c.Members(group)
-		for _, server := range members {
-			if !server.Running {
-				return fmt.Errorf("%s is not running", server.Name)
-			}
-		}
-		if len(members) != size {
-			return fmt.Errorf("group %s has %d servers, want %d", group, len(members), size)
-		}
-		return nil
-	})
-	return members
+	Await(t, func() error { return c.HasSize(group, size) })
+	return c.Members(group)
 }

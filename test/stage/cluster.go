@@ -1,19 +1,24 @@
 package stage
 
 import (
+	"errors"
 	"fmt"
+	"sync"
 	"testing"
 
+	"github.com/go-logr/logr"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/tidyscale/tidyscale/internal/kube"
 )
@@ -29,9 +34,20 @@ type Cluster struct {
 	Kubeconfig string
 }
 
-// NewCluster starts an empty cluster.
+// NewCluster starts an empty cluster for this test alone.
 func NewCluster(t testing.TB) *Cluster {
 	t.Helper()
+	env := startControlPlane(t)
+	t.Cleanup(func() { must(t, env.Stop()) })
+	return connect(t, env)
+}
+
+// envtest's default is to print a stack trace, and then be silent.
+var silenceEnvtest = sync.OnceFunc(func() { log.SetLogger(logr.Discard()) })
+
+func startControlPlane(t testing.TB) *envtest.Environment {
+	t.Helper()
+	silenceEnvtest()
 	env := &envtest.Environment{UseExistingCluster: new(false), ControlPlaneStartTimeout: Patience, ControlPlaneStopTimeout: Patience}
 	env.ControlPlane.Etcd = &envtest.Etcd{Path: Tool(t, "etcd")}
 	api := env.ControlPlane.GetAPIServer()
@@ -43,21 +59,23 @@ func NewCluster(t testing.TB) *Cluster {
 		Set("authorization-mode", "RBAC").
 		// Both plug-ins wait for controllers that don't run here.
 		Set("disable-admission-plugins", "ServiceAccount,TaintNodesByCondition")
-	t.Cleanup(func() {
-		if err := env.Stop(); err != nil {
-			t.Errorf("stopping the API server: %v", err)
-		}
-	})
 	config, err := env.Start()
-	must(t, err)
+	if err != nil {
+		t.Fatalf("starting the API server: %v", errors.Join(err, env.Stop()))
+	}
 	config.QPS = -1
-	client, err := kubernetes.NewForConfig(config)
+	return env
+}
+
+func connect(t testing.TB, env *envtest.Environment) *Cluster {
+	t.Helper()
+	client, err := kubernetes.NewForConfig(env.Config)
 	must(t, err)
 	Await(t, func() error {
 		_, err := client.CoreV1().Namespaces().Get(t.Context(), metav1.NamespaceDefault, metav1.GetOptions{})
 		return err
 	})
-	return &Cluster{Interface: client, Config: config, Kubeconfig: File(t, "kubeconfig", env.KubeConfig)}
+	return &Cluster{Interface: client, Config: env.Config, Kubeconfig: File(t, "kubeconfig", env.KubeConfig)}
 }
 
 // KubeconfigOf returns the path of a kubeconfig for an existing ServiceAccount.
@@ -79,18 +97,21 @@ func (c *Cluster) KubeconfigOf(t testing.TB, namespace, serviceAccount string) s
 // tidyscale says it needs, and returns the path of its kubeconfig.
 func (c *Cluster) Admit(t testing.TB, instance string, features kube.Features) string {
 	t.Helper()
-	ctx, named, create := t.Context(), metav1.ObjectMeta{Name: instance}, metav1.CreateOptions{}
+	ctx, named, update := t.Context(), metav1.ObjectMeta{Name: instance}, metav1.UpdateOptions{}
 	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: Namespace, Name: instance}}
 	cluster, namespaced := kube.Rules(instance, features)
 	made := func(_ metav1.Object, err error) {
 		t.Helper()
 		must(t, err)
 	}
-	made(c.CoreV1().ServiceAccounts(Namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: named}, create))
-	made(c.RbacV1().ClusterRoles().Create(ctx, &rbacv1.ClusterRole{ObjectMeta: named, Rules: cluster}, create))
-	made(c.RbacV1().Roles(Namespace).Create(ctx, &rbacv1.Role{ObjectMeta: named, Rules: namespaced}, create))
-	made(c.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{ObjectMeta: named, Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: instance}}, create))
-	made(c.RbacV1().RoleBindings(Namespace).Create(ctx, &rbacv1.RoleBinding{ObjectMeta: named, Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: instance}}, create))
+	if _, err := c.CoreV1().ServiceAccounts(Namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: named}, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+		must(t, err)
+	}
+	// Updating an RBAC object creates it if need be.
+	made(c.RbacV1().ClusterRoles().Update(ctx, &rbacv1.ClusterRole{ObjectMeta: named, Rules: cluster}, update))
+	made(c.RbacV1().Roles(Namespace).Update(ctx, &rbacv1.Role{ObjectMeta: named, Rules: namespaced}, update))
+	made(c.RbacV1().ClusterRoleBindings().Update(ctx, &rbacv1.ClusterRoleBinding{ObjectMeta: named, Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: instance}}, update))
+	made(c.RbacV1().RoleBindings(Namespace).Update(ctx, &rbacv1.RoleBinding{ObjectMeta: named, Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: instance}}, update))
 	c.AwaitRights(t, Namespace, instance)
 	return c.KubeconfigOf(t, Namespace, instance)
 }

@@ -24,6 +24,7 @@ const pollPeriod = 100 * time.Millisecond
 
 // Main runs a package's tests, building tidyscale first unless TIDYSCALE is set.
 func Main(m *testing.M) int {
+	defer stopSpares()
 	if os.Getenv(tidyscaleVariable) != "" {
 		return m.Run()
 	}

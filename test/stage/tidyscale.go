@@ -16,10 +16,16 @@ import (
 
 const tidyscaleVariable = "TIDYSCALE"
 
-// Tidyscale starts any command of the built binary. See [Main].
+// Binary returns the path of the built binary. See [Main].
+func Binary(t testing.TB) string {
+	t.Helper()
+	return Tool(t, os.Getenv(tidyscaleVariable))
+}
+
+// Tidyscale starts any command of the built binary.
 func Tidyscale(t testing.TB, env map[string]string, args ...string) *Process {
 	t.Helper()
-	return Run(t, env, Tool(t, os.Getenv(tidyscaleVariable)), args...)
+	return Run(t, env, Binary(t), args...)
 }
 
 // Server is a running `tidyscale serve`, and a plain-text client of it.
