@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"net/http"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +14,7 @@ import (
 	"github.com/tidyscale/tidyscale/internal/account/linode"
 	"github.com/tidyscale/tidyscale/internal/admin"
 	"github.com/tidyscale/tidyscale/internal/config"
+	"github.com/tidyscale/tidyscale/internal/journal"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	hetznersim "github.com/tidyscale/tidyscale/internal/sim/hetzner"
 	linodesim "github.com/tidyscale/tidyscale/internal/sim/linode"
@@ -117,6 +120,27 @@ func TestTheStartFailsOnlyIfEveryGroupDoes(t *testing.T) {
 	settings.Groups = nil
 	server = s.serve(s.configure(config.Shared{}, section), "--state-dir", t.TempDir())
 	s.wantText(server.log.String(), "only cleans up")
+}
+
+func TestAFrozenGroupScalesAgainOnceReleased(t *testing.T) {
+	s := newShell(t)
+	section, _ := s.section(linodesim.NewWorld(twoWorkers))
+	state := t.TempDir()
+	record := filepath.Join(state, journal.Name("group", "linode/workers")+".journal")
+	if err := os.WriteFile(record, []byte(`{"format": 1, "writer": "earlier", "record": {"frozen": "the wrong member went"}}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	server := s.serve(s.configure(config.Shared{}, section), "--state-dir", state)
+	grow := &pb.NodeGroupIncreaseSizeRequest{Id: "workers", Delta: 1}
+	if _, err := server.NodeGroupIncreaseSize(t.Context(), grow); err == nil {
+		t.Fatal("a frozen group grew")
+	}
+	stdout, _ := s.run(exitOK, "status", server.address())
+	s.wantText(stdout, "frozen: the wrong member went", "tidyscale status --release workers")
+	s.run(exitOK, "status", server.address(), "--release=workers")
+	if _, err := server.NodeGroupIncreaseSize(t.Context(), grow); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestAStuckStepIsShownAndCanBeDropped(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/tidyscale/tidyscale/internal/admin"
+	"github.com/tidyscale/tidyscale/internal/journal"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
@@ -119,8 +120,9 @@ func (r statusReport) troubles() {
 	tell("The Node watch is failing", r.NodeWatch)
 	for _, g := range r.Groups {
 		tell("Group "+g.ID+" is failing", g.Trouble)
-		if g.Frozen != "" {
-			tell("Group "+g.ID+" is frozen", g.Frozen)
+		tell("Group "+g.ID+" is frozen", g.Frozen)
+		// An unreadable journal can't be released, and its message says what to do.
+		if g.Frozen != "" && !strings.HasPrefix(g.Frozen, journal.ErrUnreadable.Error()) {
 			tell("  When you have checked it", "tidyscale status --release "+g.ID)
 		}
 		if when := r.until(g.BrakedUntil); when != "" {

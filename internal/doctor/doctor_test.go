@@ -67,6 +67,7 @@ func TestEachFaultIsFoundAndHasAFix(t *testing.T) {
 		"set memory to 3900Mi under capacity and to 600Mi":   func(s *setup) { s.template.Status.Allocatable = memory("4Gi") },
 		"has 2048Mi of memory for pods, and Node node-1 has": func(s *setup) { s.template.Status.Allocatable = memory("2Gi") },
 		"has 0 of example.com/gpu for pods":                  func(s *setup) { s.nodes[1].Allocatable["example.com/gpu"] = resource.MustParse("1") },
+		"If a device plugin should report example.com/gpu":   func(s *setup) { s.template.Status.Allocatable["example.com/gpu"] = resource.MustParse("1") },
 		"has the label zone=b, and Node node-1 doesn't":      func(s *setup) { s.template.Labels["zone"] = "b" },
 		"lacks the taint gpu:NoSchedule of Node node-1":      func(s *setup) { s.nodes[1].Taints = gpu },
 		"has the taint gpu:NoSchedule, and Node node-1":      func(s *setup) { s.template.Spec.Taints = gpu },

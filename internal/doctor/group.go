@@ -77,11 +77,7 @@ func (e *exam) compareTemplate(check string, template *corev1.Node, nodes []kube
 	for _, name := range slices.Sorted(maps.Keys(resources)) {
 		promised, actual := template.Status.Allocatable[name], n.Allocatable[name]
 		if p, a := promised.AsApproximateFloat64(), actual.AsApproximateFloat64(); p > a*mostAbove || p < a*mostBelow {
-			capacity := n.Capacity[name]
-			reserved := capacity.DeepCopy()
-			reserved.Sub(actual)
-			e.warn(check, fmt.Sprintf("has %s of %s for pods, and Node %s has %s", show(promised), name, n.Name, show(actual)),
-				fmt.Sprintf("In the group's settings, set %s to %s under capacity and to %s under reserved.", name, capacity.String(), reserved.String()))
+			e.warn(check, fmt.Sprintf("has %s of %s for pods, and Node %s has %s", show(promised), name, n.Name, show(actual)), resourceFix(name, n))
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(template.Labels)) {
@@ -91,6 +87,16 @@ func (e *exam) compareTemplate(check string, template *corev1.Node, nodes []kube
 		}
 	}
 	e.compareTaints(check, template.Spec.Taints, n)
+}
+
+func resourceFix(name corev1.ResourceName, n kube.NodeDetail) string {
+	capacity := n.Capacity[name]
+	if capacity.IsZero() {
+		return fmt.Sprintf("If a device plugin should report %s, check it on that Node. If not, set it to 0 under the group's capacity.", name)
+	}
+	reserved := capacity.DeepCopy()
+	reserved.Sub(n.Allocatable[name])
+	return fmt.Sprintf("In the group's settings, set %s to %s under capacity and to %s under reserved.", name, &capacity, &reserved)
 }
 
 // show puts amounts of memory and disk in one unit, so that they compare.

@@ -52,7 +52,7 @@ func Parse(text []byte) (*Document, error) {
 		case errors.Is(err, io.EOF):
 			return &Document{root: root}, nil
 		case err != nil:
-			return nil, syntaxProblem(err)
+			return nil, syntaxProblem(err, text)
 		case len(next.Content) == 0 || isNull(next.Content[0]):
 		case root != nil:
 			return nil, Problem{Line: next.Line, Message: "a second YAML document begins; put all settings in one"}
@@ -66,11 +66,15 @@ var quoted = regexp.MustCompile(`'.*'`)
 
 // syntaxProblem drops the parser's one quotation of the input: the name of an
 // unknown anchor, which is what a password that starts with "*" looks like.
-func syntaxProblem(err error) Problem {
+func syntaxProblem(err error, text []byte) Problem {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
 	switch {
 	case strings.Contains(message, "unknown anchor"):
 		message = quoted.ReplaceAllString(message, `after "*"`)
+	case bytes.Contains(text, []byte("\u00a0")):
+		message += "; the file has no-break spaces, as from a web page, and YAML needs plain ones"
+	case bytes.Contains(text, []byte("```")):
+		message += "; remove the ``` lines of the Markdown that it was copied from"
 	case strings.Contains(message, "cannot start any token"):
 		message += "; indent with spaces, not tabs, and quote a value that starts with @, % or `"
 	}
