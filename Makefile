@@ -95,7 +95,7 @@ check-generated: ## Fail if `make generate` would change a file
 	deploy/generate.sh --check
 
 check-chart: ## Lint the Helm chart, and test what it renders and the release program
-	$(call need,helm kubectl)
+	$(call need,helm kubectl promtool)
 	go test -tags e2e -count 1 ./test/deploy
 	go -C tools/release test ./...
 

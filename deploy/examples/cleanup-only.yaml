@@ -1,5 +1,5 @@
 # No node groups: something else deletes the machines, and tidyscale removes the
-# routes and load-balancer targets that they leave.
+# routes that they leave.
 #
 #   kubectl -n tidyscale create secret generic tidyscale --from-file=token
 version: 1

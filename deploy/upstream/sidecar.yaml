@@ -17,9 +17,10 @@ initContainers:
       - {name: metrics, containerPort: 8087}
     resources:
       requests: {cpu: 10m, memory: 64Mi}
-    # The autoscaler starts only once this passes, so it must not be /readyz.
+    # The autoscaler starts only once this passes. It waits for no Lease and no
+    # call, and for a cloud 20 seconds at most.
     startupProbe:
-      httpGet: {path: /healthz, port: 8087}
+      httpGet: {path: /readyz, port: 8087}
       periodSeconds: 1
       failureThreshold: 120
     livenessProbe:

@@ -38,9 +38,9 @@ ports:
   - name: grpc
     containerPort: 8086
   {{- end }}
-{{- /* The kubelet holds the autoscaler back until this passes, so it asks only whether the listeners are up. */}}
+{{- /* The kubelet holds the autoscaler back until this passes, which a cloud outage delays by 20 seconds at most. */}}
 startupProbe:
-  httpGet: {path: /healthz, port: 8087}
+  httpGet: {path: /readyz, port: 8087}
   periodSeconds: 1
   failureThreshold: 120
 livenessProbe:

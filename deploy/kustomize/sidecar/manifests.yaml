@@ -259,7 +259,7 @@ spec:
             - name: metrics
               containerPort: 8087
           startupProbe:
-            httpGet: {path: /healthz, port: 8087}
+            httpGet: {path: /readyz, port: 8087}
             periodSeconds: 1
             failureThreshold: 120
           livenessProbe:

@@ -201,7 +201,7 @@ spec:
             - name: grpc
               containerPort: 8086
           startupProbe:
-            httpGet: {path: /healthz, port: 8087}
+            httpGet: {path: /readyz, port: 8087}
             periodSeconds: 1
             failureThreshold: 120
           livenessProbe:

@@ -1,0 +1,103 @@
+# docs/runbook.md says what to do about each alert. A standby's gauges are not
+# current, so most rules look only at the leader.
+groups:
+  - name: tidyscale
+    rules:
+      - alert: TidyscaleAbsent
+        expr: absent(tidyscale_build_info)
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "No tidyscale is being scraped."
+      - alert: TidyscaleNoLeader
+        expr: max by (namespace, job) (tidyscale_leader) == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "No replica of tidyscale is acting, so nothing is scaled or cleaned."
+      - alert: TidyscaleNodeWatchFailing
+        expr: tidyscale_node_watch_failing == 1
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "tidyscale can't watch the cluster's Nodes."
+      - alert: TidyscaleCallsFailing
+        expr: sum by (namespace, job, method, code) (rate(tidyscale_grpc_calls_total{code!~"OK|Unimplemented"}[10m])) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "The autoscaler's {{ $labels.method }} calls keep ending in {{ $labels.code }}."
+      - alert: TidyscaleGroupFrozen
+        expr: tidyscale_group_frozen == 1 and on (job, instance) tidyscale_leader == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Group {{ $labels.group }} refuses all changes until it is released."
+      - alert: TidyscaleGroupBraked
+        expr: tidyscale_group_braked == 1 and on (job, instance) tidyscale_leader == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "New machines of group {{ $labels.group }} don't join the cluster, so its scale-ups are paused."
+      - alert: TidyscaleGroupUnreadable
+        expr: (tidyscale_group_failing == 1 or tidyscale_group_staleness_seconds > 600) and on (job, instance) tidyscale_leader == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Group {{ $labels.group }} can't be read."
+      - alert: TidyscaleListingFailing
+        expr: tidyscale_cloud_listing_failing == 1 and on (job, instance) tidyscale_leader == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The groups of {{ $labels.cloud }} can't all be listed."
+      - alert: TidyscaleScalingStuck
+        expr: tidyscale_oldest_unfinished_step_seconds{kind=~"create|delete"} > 1800 and on (job, instance) tidyscale_leader == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A {{ $labels.kind }} in group {{ $labels.group }} has taken over 30 minutes."
+      - alert: TidyscaleCleanupStuck
+        expr: (tidyscale_oldest_unfinished_step_seconds{kind="cleanup"} > 3600 or tidyscale_cleanup_journal_failing == 1) and on (job, instance) tidyscale_leader == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Cleanup on {{ $labels.cloud }} is not finishing."
+      # A series starts at 1, which increase() alone would miss.
+      - alert: TidyscaleRemovalRefused
+        expr: |
+          increase(tidyscale_events_total{reason=~"DeletionFailed|LeftoverStuck"}[1h]) > 0
+          or (tidyscale_events_total{reason=~"DeletionFailed|LeftoverStuck"} unless tidyscale_events_total offset 1h)
+        labels: {severity: warning}
+        annotations:
+          summary: "A machine or a leftover on {{ $labels.cloud }} could not be removed ({{ $labels.reason }})."
+      - alert: TidyscaleBudgetLow
+        expr: tidyscale_cloud_budget_remaining / tidyscale_cloud_budget_limit < 0.1 and on (job, instance) tidyscale_leader == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Under a tenth of the API budget on {{ $labels.cloud }} is left."
+      - alert: TidyscaleRouteTableNearlyFull
+        expr: tidyscale_route_table_routes / tidyscale_route_table_limit >= 0.8 and on (job, instance) tidyscale_leader == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Route table {{ $labels.table }} on {{ $labels.cloud }} is {{ $value | humanizePercentage }} full."
+      - alert: TidyscaleLeftovers
+        expr: tidyscale_sweep_leftovers > 0 and on (job, instance) tidyscale_leader == 1
+        for: 3h
+        labels: {severity: info}
+        annotations:
+          summary: "Dead {{ $labels.hook }} remain on {{ $labels.cloud }}."
+      - alert: TidyscaleLoadBalancerFault
+        expr: tidyscale_guard_faults > 0 and on (job, instance) tidyscale_leader == 1
+        for: 25m
+        labels: {severity: warning}
+        annotations:
+          summary: "A load balancer on {{ $labels.cloud }} has a lasting {{ $labels.kind }} fault."
+      - alert: TidyscaleChecksFailing
+        expr: (tidyscale_sweep_failing == 1 or tidyscale_guard_failing == 1) and on (job, instance) tidyscale_leader == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "The sweep or the guard can't read {{ $labels.cloud }}."

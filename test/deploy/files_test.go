@@ -1,0 +1,68 @@
+package deploy
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/tidyscale/tidyscale/internal/config"
+	"github.com/tidyscale/tidyscale/internal/kube"
+)
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func read(path string) []byte { return must(os.ReadFile(filepath.Join(Root, path))) }
+
+func TestExamplesAreValidAndTheirSecretsHaveTheirFiles(t *testing.T) {
+	paths := must(filepath.Glob(Root + "/examples/*.yaml"))
+	if len(paths) == 0 {
+		t.Fatal("there are no examples")
+	}
+	for _, path := range paths {
+		if _, err := config.Load(path); err != nil {
+			t.Error(err)
+		}
+		text := string(must(os.ReadFile(path)))
+		for _, file := range regexp.MustCompile(`/run/secrets/tidyscale/(\S+)`).FindAllStringSubmatch(text, -1) {
+			if !strings.Contains(text, "--from-file="+file[1]) {
+				t.Errorf("%s doesn't say to put %s in the Secret", path, file[1])
+			}
+		}
+	}
+}
+
+func TestTheUpstreamValuesGrantTheDefaultRights(t *testing.T) {
+	var values struct {
+		ExtraObjects []struct {
+			Kind  string
+			Rules []rbacv1.PolicyRule
+		}
+	}
+	check(json.Unmarshal(must(yaml.ToJSON(read("upstream/sidecar.yaml"))), &values))
+	got := map[string][]rbacv1.PolicyRule{}
+	for _, object := range values.ExtraObjects {
+		if object.Rules != nil {
+			got[object.Kind] = append(got[object.Kind], object.Rules...)
+		}
+	}
+	cluster, namespaced := kube.Rules(kube.DefaultInstance, kube.Features{Scaling: true, ConfigMapJournal: true, ReadServices: true})
+	if diff := cmp.Diff(map[string][]rbacv1.PolicyRule{"ClusterRole": cluster, "Role": namespaced}, got); diff != "" {
+		t.Errorf("rules (-needed +granted):\n%s", diff)
+	}
+}
