@@ -19,7 +19,7 @@ RELEASE  = go -C tools/release run . -source '$(CURDIR)' -out '$(CURDIR)/dist' -
 need = @for program in $(1); do command -v $$program >/dev/null || \
 	{ echo "$$program is missing: put it on PATH, or run 'make tools'" >&2; exit 1; }; done
 
-.PHONY: help build test race demo soak fuzz govulncheck image push dist clean \
+.PHONY: help build test race demo soak planted-bugs fuzz govulncheck image push dist clean \
 	tools e2e bench lint generate check-generated check-chart check-alerts test-openstack
 
 help:
@@ -40,7 +40,10 @@ demo: build ## Scale and clean up on simulated clouds
 	bin/tidyscale demo
 
 soak: ## Check HISTORIES random histories of requests, faults and crashes
-	TIDYSCALE_HISTORIES=$(HISTORIES) go test -timeout 0 -run RandomHistories ./test/reliability
+	TIDYSCALE_HISTORIES=$(HISTORIES) go test -count 1 -timeout 0 -run RandomHistories ./test/reliability
+
+planted-bugs: ## Plant bugs, and check that the reliability tests see each
+	TIDYSCALE_PLANT_BUGS=1 go test -count 1 -timeout 0 -v -run PlantedBugs ./test/reliability
 
 fuzz: ## Run each fuzz test for FUZZTIME
 	@grep -rEo --include='*_test.go' --exclude-dir='.?*' '^func Fuzz[A-Za-z0-9_]*' . | while IFS=': ' read -r file _ name; do \
@@ -73,7 +76,7 @@ e2e: ## Test the binary against a real API server, and the autoscaler at CLUSTER
 
 bench: ## Run the benchmarks
 	$(call need,kube-apiserver etcd)
-	go test -tags e2e -timeout 0 -run '^$$' -bench . ./test/bench
+	go test -tags e2e -timeout 0 -run '^$$' -bench . -benchtime 1x ./test/bench
 
 lint: ## Build, vet and lint all code under every tag, and check the workflow
 	$(call need,golangci-lint actionlint)
