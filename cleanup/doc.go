@@ -5,5 +5,5 @@
 // The rules for routes and load-balancer backends are here and hold for every
 // cloud; a subpackage adapts one cloud's API as a [Cloud].
 //
-// To follow one departure, read track.go, footprint.go, worker.go and routes.go.
+// To follow one departure, read track.go, footprint.go, pass.go and routes.go.
 package cleanup

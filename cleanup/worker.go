@@ -3,26 +3,10 @@ package cleanup
 import (
 	"context"
 	"errors"
-	"slices"
-	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/tidyscale/tidyscale/internal/event"
-	"github.com/tidyscale/tidyscale/internal/machine"
 )
-
-const (
-	// freshFor is how long a read may be acted on. Longer work reads again.
-	freshFor = time.Minute
-	// removalsAtOnce lets an adapter confirm several removals with one request,
-	// and is few enough that the last in its queue doesn't wait for long.
-	removalsAtOnce = 10
-)
-
-// errUnfinished marks a departure whose turn had not come when a pass ended.
-var errUnfinished = errors.New("unfinished")
 
 // work takes one hook through its steps, many departures at a time.
 func (c *Cleaner) work(ctx context.Context, hook Hook) {
@@ -77,133 +61,6 @@ func (c *Cleaner) due(hook string) (Step, []Departure, time.Duration) {
 		}
 	}
 	return "", nil, wait
-}
-
-// clear finds and removes a batch's leftovers. It returns what went wrong, by machine.
-func (c *Cleaner) clear(ctx context.Context, hook Hook, step Step, batch []Departure) map[string]error {
-	failures := map[string]error{}
-	found, err := c.find(ctx, hook, step, batch)
-	if err != nil {
-		for _, d := range batch {
-			failures[d.Machine.ID] = err
-		}
-		return failures
-	}
-	var (
-		stale    = time.Now().Add(freshFor)
-		claims   = &claimCheck{cleaner: c, batch: batch}
-		results  = make([]error, len(found))
-		removing errgroup.Group
-	)
-	removing.SetLimit(removalsAtOnce)
-	for i, l := range found {
-		if l.Later {
-			continue
-		}
-		removing.Go(func() error {
-			if results[i] = errUnfinished; time.Now().Before(stale) && c.stillAt(l.MachineID, hook.Name(), step) {
-				results[i] = c.remove(ctx, hook, l, claims)
-			}
-			return nil
-		})
-	}
-	_ = removing.Wait() // Each removal has its own result.
-	for i, err := range results {
-		if id := found[i].MachineID; err != nil && (failures[id] == nil || errors.Is(failures[id], errUnfinished)) {
-			failures[id] = err
-		}
-	}
-	return failures
-}
-
-func (c *Cleaner) find(ctx context.Context, hook Hook, step Step, batch []Departure) ([]Leftover, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	survey := Survey{Cloud: c.cloud.Name, Step: step, Departures: batch, PodCIDRs: c.policy.PodCIDRs}
-	if c.cluster != nil {
-		nodes, err := c.cluster.CurrentNodes(ctx)
-		if err != nil {
-			return nil, err
-		}
-		r, _ := c.read()
-		survey.Live = liveNodes(nodes, r, batch)
-	}
-	found, err := hook.Find(ctx, survey)
-	if err != nil || step != Before || len(found) == 0 {
-		return found, err
-	}
-	return found, c.update(ctx, func(r *record) { r.note(hook.Name(), found) })
-}
-
-// note adds to what a hook has seen. An earlier pass may have removed some of
-// it already, and that must still be restored if the machine stays.
-func (r *record) note(hook string, found []Leftover) {
-	index := r.byMachine()
-	for _, l := range found {
-		e := index[l.MachineID]
-		if e == nil {
-			continue
-		}
-		t := e.task(hook)
-		t.Seen = append(slices.DeleteFunc(slices.Clone(t.Seen), func(seen Leftover) bool { return seen.Key == l.Key }), l)
-		e.setTask(t)
-	}
-}
-
-func (c *Cleaner) remove(ctx context.Context, hook Hook, l Leftover, claims *claimCheck) error {
-	if wanted, err := claims.wanted(l); err != nil || wanted {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	outcome, err := c.remover.Remove(ctx, c.policy.mode(hook.Name()), hook, l)
-	if outcome == Removed {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.progress[hook.Name()] = time.Now()
-	}
-	return err
-}
-
-// claimCheck asks the Node watch, just before each removal, whether a Node has
-// joined since the read and wants the leftover.
-type claimCheck struct {
-	cleaner *Cleaner
-	batch   []Departure
-
-	mu         sync.Mutex
-	from, live *machine.Nodes
-}
-
-func (k *claimCheck) wanted(l Leftover) (bool, error) {
-	if k.cleaner.cluster == nil {
-		return false, nil
-	}
-	nodes, err := k.cleaner.cluster.Nodes()
-	if err != nil {
-		return false, err
-	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if nodes != k.from {
-		r, _ := k.cleaner.read()
-		k.from, k.live = nodes, liveNodes(nodes, r, k.batch)
-	}
-	return slices.ContainsFunc(k.live.All(), l.wantedBy), nil
-}
-
-func (c *Cleaner) restore(ctx context.Context, hook Hook, _ Step, batch []Departure) map[string]error {
-	failures := map[string]error{}
-	for _, d := range batch {
-		for _, l := range d.Seen {
-			callCtx, cancel := context.WithTimeout(ctx, callTimeout)
-			if err := c.remover.restore(callCtx, c.policy.mode(hook.Name()), hook, l); err != nil {
-				failures[d.Machine.ID] = err
-			}
-			cancel()
-		}
-	}
-	return failures
 }
 
 func (c *Cleaner) stillAt(machineID, hook string, step Step) bool {

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -49,7 +50,8 @@ type Book[T Record[T]] struct {
 type edit[T any] struct {
 	ctx   context.Context
 	apply func(*T) error
-	err   error
+	// refusal is why the edit was left out of the write.
+	refusal, result error
 }
 
 // Open reads a record and claims it. A missing one is empty.
@@ -96,7 +98,8 @@ func (b *Book[T]) fail(err error) {
 // error the record is as it was. apply may run more than once and on another
 // goroutine. Updates that arrive during a write share the next one.
 func (b *Book[T]) Update(ctx context.Context, apply func(*T) error) error {
-	own := &edit[T]{ctx: ctx, apply: apply}
+	// The error stands if another caller takes this edit along and panics.
+	own := &edit[T]{ctx: ctx, apply: apply, result: errors.New("the journal update was interrupted")}
 	b.mu.Lock()
 	b.waiting = append(b.waiting, own)
 	b.mu.Unlock()
@@ -107,9 +110,13 @@ func (b *Book[T]) Update(ctx context.Context, apply func(*T) error) error {
 	edits := b.waiting
 	b.waiting = nil
 	b.mu.Unlock()
-	if len(edits) == 0 {
-		return own.err
+	if len(edits) > 0 {
+		b.flush(ctx, edits)
 	}
+	return own.result
+}
+
+func (b *Book[T]) flush(ctx context.Context, edits []*edit[T]) {
 	// One caller hanging up must not leave everyone's write in doubt.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
@@ -119,12 +126,12 @@ func (b *Book[T]) Update(ctx context.Context, apply func(*T) error) error {
 			err = b.commit(ctx, edits)
 		}
 	}
-	for _, e := range edits {
-		if err != nil && e.err == nil {
-			e.err = fmt.Errorf("writing journal record %s: %w", b.name, err)
-		}
+	if err != nil {
+		err = fmt.Errorf("writing journal record %s: %w", b.name, err)
 	}
-	return own.err
+	for _, e := range edits {
+		e.result = cmp.Or(e.refusal, err)
+	}
 }
 
 func (b *Book[T]) commit(ctx context.Context, edits []*edit[T]) error {
@@ -133,11 +140,11 @@ func (b *Book[T]) commit(ctx context.Context, edits []*edit[T]) error {
 	}
 	next := *b.Get()
 	for _, e := range edits {
-		if e.err = e.ctx.Err(); e.err != nil {
+		if e.refusal = e.ctx.Err(); e.refusal != nil {
 			continue
 		}
 		draft := next.Clone()
-		if e.err = e.apply(&draft); e.err == nil {
+		if e.refusal = e.apply(&draft); e.refusal == nil {
 			next = draft
 		}
 	}
