@@ -44,7 +44,7 @@ func newPacer(next http.RoundTripper, perSecond float64) *pacer {
 func (p *pacer) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err := p.wait(r.Context()); err != nil {
 		if r.Body != nil {
-			r.Body.Close()
+			_ = r.Body.Close()
 		}
 		return nil, err
 	}

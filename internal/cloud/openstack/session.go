@@ -103,12 +103,18 @@ func signInError(err error, method Method) error {
 	case status >= http.StatusInternalServerError || fault.Is(err, fault.TryLater) && status != http.StatusNotFound:
 		return fault.Errorf(fault.TryLater, "signing in to Keystone: status %d", status)
 	default:
-		return fault.Denied("", fmt.Errorf("the sign-in failed: Keystone refused the %s with status %d; check %s", method, status, map[Method]string{
-			ByPassword:              "the auth URL, the user, its domain and password, and that it has a role in the project",
-			ByTrust:                 "the auth URL, the trustee's id and password, and that the trust and its trustor still exist",
-			ByApplicationCredential: "the auth URL, the credential's id and secret, and that it has not expired",
-		}[method]))
+		return fault.Denied("", fmt.Errorf("the sign-in failed: Keystone refused the %s with status %d; check %s", method, status, suspects(method)))
 	}
+}
+
+func suspects(method Method) string {
+	switch method {
+	case ByTrust:
+		return "the auth URL, the trustee's id and password, and that the trust and its trustor still exist"
+	case ByApplicationCredential:
+		return "the auth URL, the credential's id and secret, and that it has not expired"
+	}
+	return "the auth URL, the user, its domain and password, and that it has a role in the project"
 }
 
 // notSent classifies a failure to sign in, which says nothing about the
