@@ -49,6 +49,16 @@ func FromInTree(in account.InTree) (*Settings, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", in.CloudConfig, err)
 	}
+	// The INI file has no key for it, and whoever sets the SDK's variable does
+	// not mean the real API.
+	if base := strings.TrimRight(strings.TrimSpace(in.Getenv("LINODE_URL")), "/"); base != "" {
+		if settings.Endpoint = base; checkEndpoint(base) != nil {
+			settings.Endpoint += "/v4"
+		}
+		if err := checkEndpoint(settings.Endpoint); err != nil {
+			return nil, fmt.Errorf("LINODE_URL: %w", err)
+		}
+	}
 	return settings, nil
 }
 

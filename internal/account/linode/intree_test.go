@@ -27,7 +27,7 @@ func translate(t *testing.T, oldNew ...string) (*linode.Settings, error) {
 	if err := os.WriteFile(path, []byte(strings.NewReplacer(oldNew...).Replace(string(sample))), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return linode.FromInTree(account.InTree{CloudConfig: path})
+	return linode.FromInTree(account.InTree{CloudConfig: path, Getenv: os.Getenv})
 }
 
 func TestTheBuiltInProvidersFileIsReadAndCanBePrinted(t *testing.T) {
