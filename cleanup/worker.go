@@ -20,7 +20,7 @@ func (c *Cleaner) work(ctx context.Context, hook Hook) {
 			run = c.restore
 		}
 		failures := run(ctx, hook, step, batch)
-		if c.settle(ctx, hook.Name(), step, batch, failures) != nil {
+		if c.conclude(ctx, hook.Name(), step, batch, failures) != nil {
 			return 5 * firstRetry
 		}
 		return 0
@@ -85,8 +85,8 @@ func (c *Cleaner) slowestRetry(step Step) time.Duration {
 	return slowestRetry
 }
 
-// settle journals how a pass went.
-func (c *Cleaner) settle(ctx context.Context, hook string, step Step, batch []Departure, failures map[string]error) error {
+// conclude journals how a pass went.
+func (c *Cleaner) conclude(ctx context.Context, hook string, step Step, batch []Departure, failures map[string]error) error {
 	// One failure is routine. It takes a few to be worth an operator's time.
 	const warnAtTry = 3
 	var failing []string

@@ -30,7 +30,7 @@ func (p *Provider) Increase(ctx context.Context, id string, delta int) error {
 		return fmt.Errorf("%w: delta must be above zero, and is %d", ErrInvalid, delta)
 	}
 	return p.request(ctx, id, func(g *group, t *turn) error {
-		if err := g.closed(t); err != nil {
+		if err := g.current().closed(t.record, t.now); err != nil {
 			return err
 		}
 		if namer, ok := g.driver.(Namer); ok {
@@ -71,7 +71,7 @@ func (p *Provider) Delete(ctx context.Context, id string, refs []NodeRef) error 
 			}
 		}
 	}
-	return p.request(ctx, id, func(g *group, t *turn) error { return t.remove(refs, others, g.closed(t)) })
+	return p.request(ctx, id, func(g *group, t *turn) error { return t.remove(refs, others, g.current().closed(t.record, t.now)) })
 }
 
 // Release lifts a group's freeze and its brake.

@@ -3,8 +3,8 @@
 //
 // A [Provider] answers reads from memory. It validates a change, journals it
 // and returns; each group's loop then carries it out through a [Driver].
-// Deciding is apart from doing: the methods of a turn are pure functions of
-// the journal, the last observation and the time.
+// Deciding is apart from doing: a turn edits the journal from the last
+// observation, the time and cleanup's progress, and makes no request.
 //
 // To follow one deletion, read request.go, plan.go, loop.go and absorb.go, and
 // then package cleanup.

@@ -49,6 +49,8 @@ type state struct {
 	book    *journal.Book[record]
 	bookErr error
 	term    int
+	// writeErr is why the last update of the book failed.
+	writeErr error
 	// caughtUp is set once this term has tried both the journal and the cloud.
 	caughtUp bool
 }
@@ -144,6 +146,7 @@ func (g *group) update(ctx context.Context, decide func(*turn) error) error {
 	if refusal != nil {
 		return refusal
 	}
+	g.change(func(s *state) { s.writeErr = err })
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
@@ -165,16 +168,14 @@ func (s state) unobserved() error {
 }
 
 // closed says why the group takes no new work, or is nil.
-func (g *group) closed(t *turn) error {
+func (s state) closed(r *record, now time.Time) error {
 	// A failed read or two should not make the autoscaler back off.
 	const grace = time.Minute
-	s := g.current()
+	stale := now.Sub(s.seen.at) > s.spec.Pace.Idle+grace
 	switch {
-	case t.Frozen != "":
-		return fmt.Errorf("%w: the group is frozen: %s", ErrRefused, t.Frozen)
-	case s.trouble != nil && (fault.Is(s.trouble, fault.Permanent) || t.now.Sub(s.seen.at) > s.spec.Pace.Idle+grace):
-		return s.unobserved()
-	case s.seen.term != s.term && t.now.Sub(s.seen.at) > s.spec.Pace.Idle+grace:
+	case r.Frozen != "":
+		return fmt.Errorf("%w: the group is frozen: %s", ErrRefused, r.Frozen)
+	case fault.Is(s.trouble, fault.Permanent), stale && (s.trouble != nil || s.seen.term != s.term):
 		return s.unobserved()
 	}
 	return nil

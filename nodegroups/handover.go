@@ -40,13 +40,12 @@ func (g *group) askWhoIsGone(ctx context.Context) map[string]verdict {
 	return verdicts
 }
 
-// settle tells cleanup where each deletion stands, and hands a Node whose
-// machine can't be deleted back to the scheduler. What fails here is repeated
-// in the next round.
+// settle tells cleanup where each deletion stands, and everyone else of those
+// that were called off. What fails here is repeated in the next round.
 func (g *group) settle(ctx context.Context) {
 	var (
-		news  []cleanup.Deletion
-		ended []deletion
+		news      []cleanup.Deletion
+		announced []deletion
 	)
 	for _, d := range g.current().record().Deletions {
 		if d.Settled {
@@ -56,27 +55,30 @@ func (g *group) settle(ctx context.Context) {
 			departure := cleanup.Departure{Machine: d.Member.Machine, Node: d.Node, Group: g.id, Began: d.At}
 			news = append(news, cleanup.Deletion{Departure: departure, Stage: d.stage()})
 		}
-		// Told here and not by the turn that ended it, so that a crash can't lose it.
-		if d.stage() == cleanup.Staying {
-			g.emit(event.Event{
-				Reason: event.DeletionFailed, Warning: true, Object: object(d.Node),
-				Message: fmt.Sprintf("%s stays in the group and returns to its load balancers: %s", d.Member.label(), d.Retry.LastError),
-			})
-		}
-		if !d.open() && g.uncordon(ctx, d) {
-			ended = append(ended, d)
+		if !d.open() && (d.Announced || g.announce(ctx, d)) {
+			announced = append(announced, d)
 		}
 	}
-	if len(news) > 0 && g.cloud.Cleaner.Track(ctx, news) != nil || len(ended) == 0 {
+	tracked := len(news) == 0 || g.cloud.Cleaner.Track(ctx, news) == nil
+	if len(announced) == 0 {
 		return
 	}
 	_ = g.update(ctx, func(t *turn) error {
-		t.markSettled(ended)
+		t.markAnnounced(announced, tracked)
 		return nil
 	})
 }
 
-func (g *group) uncordon(ctx context.Context, d deletion) bool {
+// announce says why a machine stays, and hands its Node back to the scheduler.
+// It is apart from the turn that ended the deletion, so a crash can't lose it.
+func (g *group) announce(ctx context.Context, d deletion) bool {
+	if d.End == gone {
+		return true
+	}
+	g.emit(event.Event{
+		Reason: event.DeletionFailed, Warning: true, Object: object(d.Node),
+		Message: fmt.Sprintf("%s stays in the group and returns to its load balancers: %s", d.Member.label(), d.Retry.LastError),
+	})
 	if d.End != failed || d.Node == nil || g.provider.cluster == nil {
 		return true
 	}
@@ -99,14 +101,17 @@ func (d deletion) stage() cleanup.Stage {
 	return cleanup.Staying
 }
 
-// markSettled shrinks ended deletions to what a repeated request needs.
-func (t *turn) markSettled(ended []deletion) {
+// markAnnounced also shrinks settled deletions to what a repeated request needs.
+func (t *turn) markAnnounced(announced []deletion, settled bool) {
 	for i := range t.Deletions {
 		d := &t.Deletions[i]
-		if d.open() || d.Settled || !slices.ContainsFunc(ended, func(e deletion) bool { return e.Member.Key == d.Member.Key && e.At.Equal(d.At) }) {
+		if d.open() || d.Settled || !slices.ContainsFunc(announced, func(e deletion) bool { return e.Member.Key == d.Member.Key && e.At.Equal(d.At) }) {
 			continue
 		}
-		d.Settled, d.Member.Addresses, d.delivery = true, nil, delivery{Retry: d.Retry}
+		if d.Announced, d.Settled = true, settled; !settled {
+			continue
+		}
+		d.Member.Addresses, d.delivery = nil, delivery{Retry: d.Retry}
 		if d.Node != nil {
 			d.Node = &machine.Node{Name: d.Node.Name}
 		}

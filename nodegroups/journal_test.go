@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/journal"
+	"github.com/tidyscale/tidyscale/internal/journal/journaltest"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
@@ -77,6 +78,20 @@ func TestTheJournalEmptiesWhenTheWorkIsDone(t *testing.T) {
 			if !bytes.Contains(data, []byte(`"record":{}`)) {
 				t.Errorf("%s holds %s", name, data)
 			}
+		}
+	})
+}
+
+func TestWhileCleanupsJournalIsBrokenANodeIsUncordonedOnlyOnce(t *testing.T) {
+	store := journaltest.Holding(t, journal.Name("cleanup", "hetzner"), []byte("damaged"))
+	on(t, named, rig.Options{Store: store}, func(t *testing.T, r *rig.Rig) {
+		victim := r.Servers("a")[0]
+		r.World.Protect(victim.ID)
+		r.Delete("a", victim)
+		r.Until("the Node to be uncordoned", func() bool { return !r.Cluster.Node(victim.Name).Condemned })
+		r.Drain(victim)
+		if time.Sleep(10 * time.Minute); !r.Cluster.Node(victim.Name).Condemned {
+			t.Error("the taint of a later drain was lifted")
 		}
 	})
 }

@@ -14,7 +14,7 @@ import (
 
 // lead carries out the group's work until ctx ends.
 func (g *group) lead(ctx context.Context, store journal.Store) {
-	defer g.change(func(s *state) { s.book, s.bookErr, s.caughtUp = nil, nil, false })
+	defer g.change(func(s *state) { s.book, s.bookErr, s.writeErr, s.caughtUp = nil, nil, nil, false })
 	journal.Hold(ctx, store, journal.Name("group", g.cloud.Name+"/"+g.id), func(book *journal.Book[record]) {
 		g.change(func(s *state) { s.book, s.bookErr, s.term = book, nil, s.term+1 })
 		g.work(ctx, book)

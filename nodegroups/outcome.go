@@ -44,9 +44,9 @@ func (t *turn) concludeDeletion(d *deletion, first bool, err error) {
 	switch {
 	case err == nil, fault.Is(err, fault.NotFound):
 		d.Accepted, d.Retry = t.now, retry.State{}
-	case refusedForGood(err) && first:
+	case refused(err) && first:
 		t.callOff(d, failed, err.Error())
-	case refusedForGood(err):
+	case refused(err):
 		// An earlier request is in doubt. Only time can show that it did nothing.
 		d.Accepted, d.Repeated, d.Retry = t.now, true, retry.State{LastError: retry.Brief(err.Error())}
 	default:
@@ -58,7 +58,7 @@ func (t *turn) concludeLaunch(l *launch, first bool, err error) {
 	switch {
 	case err == nil:
 		l.Accepted, l.Retry = t.now, retry.State{NextTry: t.now.Add(t.spec.Pace.Active)}
-	case !refusedForGood(err) && !fault.Is(err, fault.NotFound):
+	case !refused(err) && !fault.Is(err, fault.NotFound):
 		t.tryAgain(&l.delivery, first, err)
 	case !first && !t.named:
 		// As for a deletion: the resize in doubt may still bring the member.
@@ -73,7 +73,7 @@ func (t *turn) concludeLaunch(l *launch, first bool, err error) {
 	}
 }
 
-func refusedForGood(err error) bool {
+func refused(err error) bool {
 	return fault.Is(err, fault.Permanent) || fault.Is(err, fault.OutOfResources)
 }
 

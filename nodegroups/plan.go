@@ -39,12 +39,10 @@ func (t *turn) plan(cleanup gate) *submission {
 		d.Retry.NextTry = t.now.Add(2 * t.spec.Pace.Active)
 	}
 	// Deletions go first: they free quota, and their nodes are already drained.
-	for d := range t.openDeletions {
-		if t.deletionIsDue(d, cleanup) {
-			position, _ := t.seen.find(d.Member)
-			s.Delete = append(s.Delete, t.seen.Members[position])
-			send(d.Member.Key, &d.delivery)
-		}
+	for _, d := range t.dueDeletions(cleanup) {
+		position, _ := t.seen.find(d.Member)
+		s.Delete = append(s.Delete, t.seen.Members[position])
+		send(d.Member.Key, &d.delivery)
 	}
 	if len(s.Delete) == 0 {
 		for _, l := range t.dueLaunches(cleanup) {
@@ -62,22 +60,39 @@ func (t *turn) plan(cleanup gate) *submission {
 	return s
 }
 
-func (t *turn) deletionIsDue(d *deletion, cleanup gate) bool {
-	if d.accepted() || !d.Retry.Due(t.now) || !t.seen.stays(d.Member) {
-		return false
+func (t *turn) dueDeletions(cleanup gate) []*deletion {
+	if t.nodesErr != nil {
+		return nil
 	}
-	if t.Resize != nil {
+	var due []*deletion
+	for d := range t.openDeletions {
 		// Overlapping resizes delete the wrong member, so a new one waits its turn.
-		return d.sent()
+		if d.accepted() || !t.seen.stays(d.Member) || t.Resize != nil && !d.sent() {
+			continue
+		}
+		switch ready := d.Retry.Due(t.now) && t.reprieve(d) == ""; {
+		case t.Resize != nil && !ready:
+			// A resize in doubt is repeated whole or not at all.
+			return nil
+		case t.Resize != nil, ready && !t.detaching(d, cleanup):
+			due = append(due, d)
+		}
 	}
-	// An outage must not use up the time for leaving the load balancers, or the
-	// deletion would overtake that when the outage ends.
-	since := slices.MaxFunc([]time.Time{d.At, t.reachable}, time.Time.Compare)
-	if d.Retry.Tries > 0 && d.Retry.NextTry.After(since) {
-		since = d.Retry.NextTry
-	}
-	return t.nodesErr == nil && (d.Member.ID == "" || !cleanup.Holds(d.Member.ID, since))
+	return due
 }
+
+// detaching reports whether a machine is still leaving its load balancers. An
+// outage must not use up the time for that, or the deletion would overtake it
+// when the outage ends.
+func (t *turn) detaching(d *deletion, cleanup gate) bool {
+	since := latest(d.At, t.reachable)
+	if d.Retry.Tries > 0 {
+		since = latest(since, d.Retry.NextTry)
+	}
+	return d.Member.ID != "" && cleanup.Holds(d.Member.ID, since)
+}
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
 func (t *turn) dueLaunches(cleanup gate) []*launch {
 	var due []*launch
@@ -101,7 +116,7 @@ func (t *turn) dueLaunches(cleanup gate) []*launch {
 			continue
 		}
 		if _, asked := crowded[l.At]; !asked {
-			crowded[l.At] = cleanup.Crowded(l.At)
+			crowded[l.At] = cleanup.Crowded(latest(l.At, t.reachable, t.calm))
 		}
 		if !crowded[l.At] && (!t.named || len(due) < namesPerChange) {
 			due = append(due, l)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -77,15 +78,15 @@ func (p *Provider) group(id string) (*group, error) {
 	return nil, err
 }
 
-func (p *Provider) view(id string) (*view, error) {
+func (p *Provider) view(id string) (*group, *view, error) {
 	g, err := p.group(id)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if v := g.view(); v != nil {
-		return v, nil
+		return g, v, nil
 	}
-	return nil, fmt.Errorf("group %q: %w", id, g.current().unobserved())
+	return nil, nil, fmt.Errorf("group %q: %w", id, g.current().unobserved())
 }
 
 // offered returns the group and its view if the autoscaler should know of it.
@@ -123,11 +124,13 @@ func (p *Provider) GroupFor(ref NodeRef) (Group, bool) {
 		if v == nil {
 			continue
 		}
-		// A node whose identity is in doubt is left alone by being in no group.
-		if _, err := v.locate(&node); !errors.Is(err, machine.ErrNoMatch) {
-			if err != nil {
-				break
-			}
+		_, err := v.locate(&node)
+		if errors.Is(err, machine.ErrAmbiguous) && !machine.NamesNoMachine(node.ProviderID) {
+			// It can't be deleted, but it must count: the autoscaler stops
+			// scaling every group while one's Nodes fall short of its target.
+			_, err = v.locate(&machine.Node{ProviderID: node.ProviderID})
+		}
+		if err == nil {
 			return group, true
 		}
 	}
@@ -151,7 +154,7 @@ func (p *Provider) templateOwner(ref NodeRef) *group {
 
 // TargetSize returns the size that a group has once its work is done.
 func (p *Provider) TargetSize(id string) (int, error) {
-	v, err := p.view(id)
+	_, v, err := p.view(id)
 	if err != nil {
 		return 0, err
 	}
@@ -161,12 +164,28 @@ func (p *Provider) TargetSize(id string) (int, error) {
 // Instances returns one instance for each unit of a group's target size, and
 // those that are being deleted.
 func (p *Provider) Instances(id string) ([]Instance, error) {
-	v, err := p.view(id)
+	g, v, err := p.view(id)
 	if err != nil {
 		return nil, err
 	}
-	nodes, _ := p.nodes()
-	return v.instances(nodes), nil
+	nodes, nodesErr := p.nodes()
+	instances := v.instances(nodes)
+	// The autoscaler expects a failed instance to go. One that stays makes it
+	// try to correct the group's size, in place of all scaling, in every loop.
+	// So a failure is held back while deleting the instance would be refused.
+	s, now := g.current(), time.Now()
+	readOnly := s.bookErr != nil || s.writeErr != nil
+	closed := nodesErr != nil || s.closed(v.record, now) != nil
+	for i, instance := range instances {
+		if instance.Failure == nil {
+			continue
+		}
+		_, launch := v.launches[instance.Key]
+		if readOnly || !launch && (closed || v.record.refusal(instance.Key, now) != nil) {
+			instances[i].Failure = nil
+		}
+	}
+	return instances, nil
 }
 
 // TemplateNode returns the Node that a group would add next.

@@ -71,8 +71,10 @@ type deletion struct {
 	Repeated bool      `json:"repeated,omitempty"`
 	End      ending    `json:"end,omitempty"`
 	Ended    time.Time `json:"ended,omitzero"`
-	// Settled is set once cleanup and Kubernetes know of the end.
-	Settled bool `json:"settled,omitempty"`
+	// Announced is set once the operator and Kubernetes know of the end, and
+	// Settled once cleanup does too.
+	Announced bool `json:"announced,omitempty"`
+	Settled   bool `json:"settled,omitempty"`
 }
 
 // ending is how a deletion ended.

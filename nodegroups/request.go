@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/machine"
@@ -138,13 +139,17 @@ func (t *turn) identify(v *view, ref NodeRef, others []*view) (spot, error) {
 	if ready := t.tenants().ready(at.member); ready != nil && ref.madeUp() {
 		return nothing, fmt.Errorf("%w: Node %s is Ready on that machine and has not been drained; check the Node's spec.providerID", ErrRefused, ready.Name)
 	}
-	m := t.seen.Members[at.member]
-	for _, d := range t.Deletions {
-		if d.End == failed && d.Member.Key == m.Key && t.now.Sub(d.Ended) < refusalFor {
-			return nothing, fmt.Errorf("%w: deleting it has just failed: %s", ErrRefused, d.Retry.LastError)
+	return at, t.refusal(t.seen.Members[at.member].Key, t.now)
+}
+
+// refusal is the answer to deleting a member whose deletion has just failed.
+func (r *record) refusal(key string, now time.Time) error {
+	for _, d := range r.Deletions {
+		if d.End == failed && d.Member.Key == key && now.Sub(d.Ended) < refusalFor {
+			return fmt.Errorf("%w: deleting it has just failed: %s", ErrRefused, d.Retry.LastError)
 		}
 	}
-	return at, nil
+	return nil
 }
 
 // checkMinimum lets what has failed or doesn't exist go regardless.

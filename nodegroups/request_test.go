@@ -1,6 +1,9 @@
 package nodegroups_test
 
 import (
+	"net/http"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -41,6 +44,9 @@ func TestASystemUUIDOfAnotherMemberRefusesTheDeletion(t *testing.T) {
 			expectError(t, ask(t, r, "a", r.Drain(victim)), nodegroups.ErrRefused, "SystemUUID")
 			// The Node may well be running on the other one, which looks unregistered.
 			expectError(t, ask(t, r, group, rig.UnregisteredRef(other.ProviderID)), nodegroups.ErrRefused, "is Ready")
+			if _, counts := r.Groups.GroupFor(r.Ref(victim)); !counts {
+				t.Error("a Node in no group leaves the group short of its target, which stops all scaling")
+			}
 			_, err := r.Groups.Resolve(r.Ref(victim))
 			expectError(t, err, nodegroups.ErrRefused, "SystemUUID")
 		})
@@ -118,6 +124,41 @@ func TestANodeThatIsSchedulableAgainIsSpared(t *testing.T) {
 		if expectSize(t, r, "a", 2); balanced(r, victim) {
 			t.Error("the second deletion left its backend")
 		}
+	})
+}
+
+func TestADeletionInDoubtIsNotRepeatedOnceItsNodeIsSchedulableAgain(t *testing.T) {
+	onBoth(t, rig.Options{}, func(t *testing.T, r *rig.Rig) {
+		var lost atomic.Bool
+		r.Wire.Meddle(func(request *http.Request) sim.Mishap {
+			path := request.URL.Path
+			deletes := strings.HasSuffix(path, "/resize") || request.Method == http.MethodDelete && strings.HasPrefix(path, "/servers/")
+			lost.CompareAndSwap(false, deletes)
+			return sim.Mishap{Reset: deletes}
+		})
+		spared, other := r.Servers("a")[0], r.Servers("a")[1]
+		r.Delete("a", spared, other)
+		r.Until("the request to be lost", lost.Load)
+		r.Cluster.Edit(spared.Name, func(n *machine.Node) { n.Condemned = false })
+		r.Wire.Meddle(nil)
+		r.Settle()
+		if expectSize(t, r, "a", 2); !exists(r, spared) || !balanced(r, spared) {
+			t.Error("the Node that may have pods again is not in service")
+		}
+	})
+}
+
+func TestAFailureIsHeldBackWhileItsInstanceCannotBeDeleted(t *testing.T) {
+	on(t, counted, rig.Options{}, func(t *testing.T, r *rig.Rig) {
+		r.World.SoldOut(true)
+		r.Increase("a", 1)
+		r.Until("the failure", func() bool { return len(r.Failed("a")) == 1 })
+		r.Wire.Meddle(func(*http.Request) sim.Mishap { return sim.Mishap{Reset: true} })
+		if time.Sleep(5 * time.Minute); len(r.Failed("a")) != 0 || len(r.Instances("a")) != 4 {
+			t.Errorf("instances: %+v", r.Instances("a"))
+		}
+		r.Wire.Meddle(nil)
+		r.Until("the failure to show again", func() bool { return len(r.Failed("a")) == 1 })
 	})
 }
 

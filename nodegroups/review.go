@@ -40,18 +40,18 @@ func (t *turn) review() {
 }
 
 func (t *turn) reviewDeletion(d *deletion, overdue func(time.Time) bool) {
-	position, _ := t.seen.find(d.Member)
-	switch {
-	case !t.seen.stays(d.Member):
-	case t.Frozen != "" && (!d.sent() || overdue(d.Retry.NextTry)):
+	if !t.seen.stays(d.Member) {
+		return
+	}
+	// A request that was sent may yet be carried out, until time shows otherwise.
+	harmless := !d.sent() || overdue(d.Accepted) && overdue(d.Retry.NextTry)
+	switch reprieve := t.reprieve(d); {
+	case !harmless:
+	case t.Frozen != "":
 		t.callOff(d, failed, "the group is frozen")
-	case !d.sent() && d.Unjoined && t.tenants().ready(position) != nil:
-		t.callOff(d, withdrawn, "it has joined the cluster after all, and has not been drained")
-	case !d.sent() && d.Drained && t.reprieved(d):
-		// The autoscaler lifts its taint when it restarts, and when our reply
-		// did not reach it. Pods may have returned since.
-		t.callOff(d, withdrawn, "the autoscaler has made its Node schedulable again")
-	case !d.accepted() || !overdue(d.Accepted):
+	case reprieve != "":
+		t.callOff(d, withdrawn, reprieve)
+	case !d.accepted():
 	case t.named && !d.Repeated:
 		d.Accepted, d.Repeated, d.Retry = time.Time{}, true, retry.State{}
 	default:
@@ -59,9 +59,20 @@ func (t *turn) reviewDeletion(d *deletion, overdue func(time.Time) bool) {
 	}
 }
 
-func (t *turn) reprieved(d *deletion) bool {
-	n := t.nodes.Named(d.Node.Name)
-	return t.nodesErr == nil && n != nil && !n.Condemned
+// reprieve says why deleting a listed member would now kill pods, or is empty.
+func (t *turn) reprieve(d *deletion) string {
+	if position, _ := t.seen.find(d.Member); d.Unjoined && t.tenants().ready(position) != nil {
+		return "it has joined the cluster after all, and has not been drained"
+	}
+	if !d.Drained || t.nodesErr != nil {
+		return ""
+	}
+	// The autoscaler lifts its taint when it restarts, and when our reply did
+	// not reach it.
+	if n := t.nodes.Named(d.Node.Name); n != nil && !n.Condemned {
+		return "the autoscaler has made its Node schedulable again"
+	}
+	return ""
 }
 
 func (t *turn) reviewLaunch(l *launch, overdue func(time.Time) bool) {

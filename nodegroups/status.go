@@ -30,7 +30,7 @@ func (g *group) status(s state, nodes *machine.Nodes) GroupStatus {
 	if status.Frozen = r.Frozen; errors.Is(s.bookErr, journal.ErrUnreadable) {
 		status.Frozen, s.bookErr = s.bookErr.Error(), nil
 	}
-	if err := errors.Join(s.trouble, s.templateErr, s.bookErr); err != nil {
+	if err := errors.Join(s.trouble, s.templateErr, s.bookErr, s.writeErr); err != nil {
 		status.Trouble = err.Error()
 	}
 	if until := r.Brake.until(); time.Now().Before(until) {

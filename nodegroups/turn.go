@@ -10,8 +10,8 @@ import (
 	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
-// turn is one edit of a group's record. Its methods decide and do nothing: no
-// I/O, no clock, and what there is to tell is collected in events.
+// turn is one edit of a group's record. Its methods decide and do nothing: they
+// make no request, and what there is to tell is collected in events.
 type turn struct {
 	*record
 	spec   Spec

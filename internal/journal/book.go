@@ -25,7 +25,7 @@ type Record[T any] interface {
 // ErrClosed means that the Book was closed, or that another process opened it.
 var ErrClosed = errors.New("the journal is no longer held by this replica")
 
-// writeTimeout fits inside the 5 s that the autoscaler waits for a call.
+// writeTimeout keeps a silent store from holding up the updates behind a write.
 const writeTimeout = 4 * time.Second
 
 // Book is one record in a Store. Opening it fences off whoever had it open

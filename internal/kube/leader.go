@@ -6,7 +6,7 @@ import (
 	"errors"
 	"os"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
@@ -19,6 +19,9 @@ const (
 	retryPeriod  = 2 * time.Second
 	// idleLimit is several of the autoscaler's loops.
 	idleLimit = time.Minute
+	// slowestLoop is the longest pause between calls that is taken for the
+	// autoscaler's --scan-interval.
+	slowestLoop = 10 * time.Minute
 )
 
 var (
@@ -36,9 +39,13 @@ type Leader struct {
 	lease  *lease
 	always bool
 
-	lastCall atomic.Pointer[time.Time]
-	wake     chan struct{}
-	leading  atomic.Bool
+	wake chan struct{}
+
+	mu       sync.Mutex
+	lastCall time.Time
+	// pause is the latest long gap between two calls, which ended at resumed.
+	pause   time.Duration
+	resumed time.Time
 }
 
 // Leader returns this replica's contender. One with nothing to scale is never
@@ -51,19 +58,25 @@ func (c *Client) Leader(always bool) *Leader {
 
 // Called notes a call from the autoscaler.
 func (l *Leader) Called() {
-	l.lastCall.Store(new(time.Now()))
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Now()
+	if gap := now.Sub(l.lastCall); gap > idleLimit/2 && gap <= slowestLoop {
+		l.pause, l.resumed = gap, now
+	}
+	l.lastCall = now
 	select {
 	case l.wake <- struct{}{}:
 	default:
 	}
 }
 
-// Leading reports whether a term is running.
-func (l *Leader) Leading() bool { return l.leading.Load() }
-
+// wanted reports whether the autoscaler is still at work. One whose loops are
+// far apart gets two of its own pauses, or no term would last from one to the next.
 func (l *Leader) wanted() bool {
-	last := l.lastCall.Load()
-	return l.always || last != nil && time.Since(*last) < idleLimit
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.always || time.Since(l.lastCall) < idleLimit || time.Since(l.resumed) < 2*l.pause
 }
 
 // Run calls lead for each term until ctx ends. A term's context ends when the
@@ -108,7 +121,6 @@ func (l *Leader) awaitCall(ctx context.Context) bool {
 // serve runs one term and returns why it ended.
 func (l *Leader) serve(ctx context.Context, acquired time.Time, lead func(context.Context)) error {
 	t := beginTerm(ctx, acquired.Add(termDuration))
-	l.leading.Store(true)
 	returned := make(chan struct{})
 	go func() {
 		defer close(returned)
@@ -124,7 +136,6 @@ func (l *Leader) serve(ctx context.Context, acquired time.Time, lead func(contex
 		case <-renewals.C:
 			l.renew(holding, t)
 		case <-returned:
-			l.leading.Store(false)
 			l.lease.release(holding)
 			return context.Cause(t.ctx)
 		}

@@ -23,9 +23,10 @@ type election struct {
 
 type replica struct {
 	*Leader
-	conn  *connection
-	terms atomic.Int32
-	stop  context.CancelFunc
+	conn    *connection
+	terms   atomic.Int32
+	working atomic.Bool
+	stop    context.CancelFunc
 }
 
 func elect(t *testing.T, test func(*testing.T, *election)) {
@@ -43,6 +44,8 @@ func (e *election) join(always bool, windDown time.Duration) *replica {
 		defer close(done)
 		r.Run(ctx, func(term context.Context) {
 			r.terms.Add(1)
+			r.working.Store(true)
+			defer r.working.Store(false)
 			if e.working.Add(1) > 1 {
 				e.t.Error("two replicas work at once")
 			}
@@ -60,7 +63,7 @@ func (e *election) after(d time.Duration, leader *replica) {
 	e.t.Helper()
 	time.Sleep(d)
 	synctest.Wait()
-	if leader == nil && e.working.Load() != 0 || leader != nil && !leader.Leading() {
+	if leader == nil && e.working.Load() != 0 || leader != nil && !leader.working.Load() {
 		e.t.Fatalf("after %v the wrong replica leads (%d at work)", d, e.working.Load())
 	}
 }
@@ -86,6 +89,19 @@ func TestOnlyAReplicaThatIsCalledContends(t *testing.T) {
 		e.after(idleLimit+2*retryPeriod, nil)
 		a.Called()
 		e.after(0, a)
+	})
+}
+
+func TestATermLastsBetweenTheLoopsOfASlowAutoscaler(t *testing.T) {
+	elect(t, func(_ *testing.T, e *election) {
+		a := e.join(false, 0)
+		a.Called()
+		e.after(5*time.Minute, nil)
+		for range 5 {
+			a.Called()
+			e.after(5*time.Minute, a)
+		}
+		e.after(6*time.Minute, nil)
 	})
 }
 

@@ -34,7 +34,7 @@ var bugs = []bug{
 	},
 	{
 		"drop the wait for old routes before an address is reused", "nodegroups/plan.go",
-		"crowded[l.At] = cleanup.Crowded(l.At)", "crowded[l.At] = false",
+		"crowded[l.At] = cleanup.Crowded(latest(l.At, t.reachable, t.calm))", "crowded[l.At] = false",
 	},
 	{
 		"delete the machine without waiting for its backends", "cleanup/track.go",

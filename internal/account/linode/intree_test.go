@@ -83,3 +83,13 @@ func TestABadFileNamesTheCauseAndNeverTheToken(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSDKsURLVariableSetsTheEndpoint(t *testing.T) {
+	for given, want := range map[string]string{"http://127.0.0.1:1/": "http://127.0.0.1:1/v4", "http://127.0.0.1:1/v4beta": "http://127.0.0.1:1/v4beta", "no URL": ""} {
+		t.Setenv("LINODE_URL", given)
+		settings, err := translate(t)
+		if (err != nil) != (want == "") || err == nil && settings.Endpoint != want {
+			t.Errorf("%s gave %+v, %v", given, settings, err)
+		}
+	}
+}

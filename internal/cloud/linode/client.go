@@ -42,7 +42,7 @@ type Client struct {
 func New(config Config) (*Client, error) {
 	// linodego reads this variable before it can be overruled, and panics on it.
 	if _, err := url.Parse(os.Getenv(linodego.APIHostVar)); err != nil {
-		return nil, fmt.Errorf("the variable %s is not a URL: unset it, since only the endpoint setting counts", linodego.APIHostVar)
+		return nil, fmt.Errorf("the variable %s is not a URL", linodego.APIHostVar)
 	}
 	gate := &gate{token: config.Token, next: config.Transport}
 	// linodego never sees the token, and ignores LINODE_CA for a transport
