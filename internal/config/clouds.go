@@ -3,7 +3,9 @@ package config
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	neutron "github.com/tidyscale/tidyscale/cleanup/openstack"
 	"github.com/tidyscale/tidyscale/internal/account"
@@ -55,6 +57,12 @@ func Providers() []string {
 // FromInTree translates the flags, files and variables of one of the
 // autoscaler's built-in providers.
 func FromInTree(provider string, in account.InTree) (*Config, error) {
+	// A group's name goes into gRPC replies and metrics, which take only UTF-8.
+	for _, value := range slices.Concat(in.Nodes, in.AutoDiscovery, []string{in.ClusterName}) {
+		if !utf8.ValidString(value) {
+			return nil, fmt.Errorf("the flag value %q is not valid UTF-8", value)
+		}
+	}
 	for _, c := range clouds {
 		if !strings.EqualFold(provider, c.provider) {
 			continue

@@ -36,7 +36,7 @@ func FuzzFile(f *testing.F) {
 }
 
 func FuzzNodesFlag(f *testing.F) {
-	for _, seed := range []string{"0:10:cpx32:fsn1:workers", "1:5:default-worker", "3:1:a:b:c", "-1:2147483648:x", "::::"} {
+	for _, seed := range []string{"0:10:cpx32:fsn1:workers", "1:5:default-worker", "3:1:a:b:c", "-1:2147483648:x", "::::", "0:0:\x93"} {
 		f.Add(seed)
 	}
 	env := map[string]string{"HCLOUD_CLOUD_INIT": "I2Nsb3VkLWNvbmZpZw==", "HCLOUD_IMAGE": "ubuntu-24.04", "OS_CLOUD": "test"}

@@ -42,6 +42,9 @@ func (c *checker) value(n *yaml.Node, shape *Shape, path string) *yaml.Node {
 		return nil
 	}
 	switch target := resolve(n); {
+	case target.Style&yaml.TaggedStyle != 0 && target.Tag != "!!str":
+		// Another tool would have decoded or replaced the value.
+		c.report(n, path, `tags such as !!binary or !env are not supported; quote a value that starts with "!"`)
 	case shape.Kind == Object && (target.Kind == yaml.MappingNode || isNull(target)):
 		return c.object(target, shape, path)
 	case shape.Kind == Map && target.Kind == yaml.MappingNode:

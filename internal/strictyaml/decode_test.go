@@ -73,6 +73,7 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"# only this\n":                   "the file is empty",
 		"wait:\u00a01s\nmode: off":        "not valid YAML: line 2: mapping values are not allowed in this context; the file has no-break spaces, as from a web page, and YAML needs plain ones",
+		"token: {file: !env A}":           `line 1: token.file: tags such as !!binary or !env are not supported; quote a value that starts with "!"`,
 		"- a":                             "line 1: must be a mapping with the keys token, mode, wait, price, public, podCIDRs, pools",
 		"wait: 1s\npod_cidrs: []":         `line 2: unknown key "pod_cidrs"; did you mean podCIDRs?`,
 		"pools:\n- name: a\n  mxa: 3":     `line 3: pools[0]: unknown key "mxa"; did you mean max?`,
