@@ -29,8 +29,9 @@ type release struct {
 	pod corev1.PodSpec
 }
 
+// newRelease borrows no cluster: with no controllers, a namespace never goes.
 func newRelease(t *testing.T, world sim.World) *release {
-	r := &release{scene: &scene{t: t, Cloud: stage.NewCloud(t, world), cluster: stage.BorrowCluster(t)}}
+	r := &release{scene: &scene{t: t, Cloud: stage.NewCloud(t, world), cluster: stage.NewCluster(t)}}
 	namespace := metav1.ObjectMeta{Name: releaseNamespace, Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}}
 	must(r.cluster.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: namespace}, metav1.CreateOptions{}))(t)
 	r.cluster.AddService(t, world.Service())

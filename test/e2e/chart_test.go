@@ -3,9 +3,12 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -14,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidyscale/tidyscale/internal/account/openstack"
+	"github.com/tidyscale/tidyscale/internal/sim"
 	pb "github.com/tidyscale/tidyscale/proto/externalgrpc"
 	"github.com/tidyscale/tidyscale/test/deploy"
 	"github.com/tidyscale/tidyscale/test/pki"
@@ -74,10 +78,20 @@ func TestChartCleanupOnlyCleansWithReadOnlyNodes(t *testing.T) {
 	r.Account.(*openstack.Settings).Groups = openstack.Groups{}
 	off := map[string]string{"mode": "off"}
 	r.install(deploy.Values{"shape": "cleanup-only"}, map[string]any{"guard": off, "sweep": off})
-	server := r.start()
+
+	// A machine that goes before it was ever listed is left to the sweep. The
+	// ports are the last part of that list.
+	var listed atomic.Bool
+	r.Wire.Meddle(func(request *http.Request) (mishap sim.Mishap) {
+		if strings.HasSuffix(request.URL.Path, "/ports") {
+			mishap.Then = func() { listed.Store(true) }
+		}
+		return mishap
+	})
+	r.start()
 	stage.Await(t, func() error {
-		if !strings.Contains(server.Get("/metrics"), "\ntidyscale_leader 1\n") {
-			return fmt.Errorf("%s doesn't lead", releaseName)
+		if !listed.Load() {
+			return errors.New("the machines have not been listed")
 		}
 		return nil
 	})
@@ -112,7 +126,7 @@ func TestChartGivesTheAutoscalerWhatItNeeds(t *testing.T) {
 
 func TestChartsPlainManifestsAreAccepted(t *testing.T) {
 	t.Parallel()
-	kubeconfig := "--kubeconfig=" + stage.BorrowCluster(t).Kubeconfig
+	kubeconfig := "--kubeconfig=" + stage.NewCluster(t).Kubeconfig
 	must(deploy.Run(t, "kubectl", kubeconfig, "create", "namespace", "tidyscale"))(t)
 	for _, shape := range []string{"sidecar", "standalone", "cleanup-only"} {
 		must(deploy.Run(t, "kubectl", kubeconfig, "apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "--kustomize", deploy.Root+"/kustomize/"+shape))(t)
