@@ -2,6 +2,7 @@ package cleanup
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 	"time"
 
@@ -89,6 +90,15 @@ const (
 	Report  Mode = "report"
 	Enforce Mode = "enforce"
 )
+
+// Validate accepts the modes, and the empty one that stands for a default.
+func (m Mode) Validate() error {
+	switch m {
+	case "", Off, Report, Enforce:
+		return nil
+	}
+	return fmt.Errorf("%q is not off, report or enforce", m)
+}
 
 // The names of the hooks that this package provides.
 const (

@@ -19,10 +19,8 @@ type Settings struct {
 // Validate reports everything that is wrong with the settings.
 func (s Settings) Validate() error {
 	var errs []error
-	switch s.Mode {
-	case "", cleanup.Off, cleanup.Report, cleanup.Enforce:
-	default:
-		errs = append(errs, fmt.Errorf("mode: %q is not off, report or enforce", s.Mode))
+	if err := s.Mode.Validate(); err != nil {
+		errs = append(errs, fmt.Errorf("mode: %w", err))
 	}
 	if s.Interval < 0 {
 		errs = append(errs, fmt.Errorf("interval: %s is negative", s.Interval))
