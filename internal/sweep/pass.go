@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -32,6 +34,9 @@ type terms struct {
 	gap   time.Duration
 	// before is the previous pass, if any.
 	before Report
+	// failures counts the failed removals of each candidate, by id. It lasts from
+	// pass to pass, because before leaves out a pass that failures cut short.
+	failures map[string]int
 }
 
 func (s *Sweeper) pass(ctx context.Context, t terms) (Report, error) {
@@ -41,8 +46,10 @@ func (s *Sweeper) pass(ctx context.Context, t terms) (Report, error) {
 	if err != nil {
 		return report, err
 	}
-	// What could not be removed last time must not use up the limit.
-	slices.SortStableFunc(dead, func(a, b candidate) int { return cmp.Compare(t.before.setbacks(a), t.before.setbacks(b)) })
+	maps.DeleteFunc(t.failures, func(id string, _ int) bool {
+		return !slices.ContainsFunc(dead, func(c candidate) bool { return c.id() == id })
+	})
+	slices.SortStableFunc(dead, func(a, b candidate) int { return cmp.Compare(s.rank(t, a), s.rank(t, b)) })
 	for _, c := range dead {
 		f := Finding{Hook: c.hook, What: c.leftover.What, State: Found, Route: c.leftover.Route, Backend: c.leftover.Backend}
 		f.Evidence = append(slices.Clone(c.evidence), fmt.Sprintf("two reads, %s apart, agree", t.gap))
@@ -57,16 +64,28 @@ func (s *Sweeper) pass(ctx context.Context, t terms) (Report, error) {
 		s.cfg.Events(warning)
 	}
 
-	if limit := max(t.limit, 0); len(dead) > limit {
-		if dead = dead[:limit]; t.mode == cleanup.Enforce {
-			report.Notes = append(report.Notes, fmt.Sprintf("One pass removes at most %d; the other %d are left for the next.", limit, len(report.Findings)-limit))
-		}
+	limit := min(max(t.limit, 0), len(dead))
+	if left := slices.DeleteFunc(slices.Clone(dead[limit:]), func(c candidate) bool { return !s.enforces(t, c) }); len(left) > 0 {
+		report.Notes = append(report.Notes, fmt.Sprintf("One pass removes at most %d; the other %d are left for the next.", limit, len(left)))
 	}
-	err = s.clear(ctx, t.mode, latest, dead, &report)
+	err = s.clear(ctx, t, latest, dead[:limit], &report)
 	if report.Halted != "" {
 		s.tellHalt(report.Halted)
 	}
 	return report, err
+}
+
+func (s *Sweeper) enforces(t terms, c candidate) bool {
+	return t.mode == cleanup.Enforce && census.Lower(t.mode, s.cfg.Modes[c.hook]) == cleanup.Enforce
+}
+
+// rank is a candidate's place in the queue. What may not or will not go must
+// not use up the limit, or end each pass before the rest has had its turn.
+func (s *Sweeper) rank(t terms, c candidate) int {
+	if !s.enforces(t, c) || t.before.stateOf(c) == Stuck {
+		return math.MaxInt
+	}
+	return t.failures[c.id()]
 }
 
 // confirm returns what is dead in two reads, and the later read. A clean first
@@ -84,7 +103,7 @@ func (s *Sweeper) confirm(ctx context.Context, gap time.Duration) (reading, []ca
 }
 
 // clear hands dead, which lines up with the report's Findings, to the Remover.
-func (s *Sweeper) clear(ctx context.Context, passMode cleanup.Mode, latest reading, dead []candidate, report *Report) error {
+func (s *Sweeper) clear(ctx context.Context, t terms, latest reading, dead []candidate, report *Report) error {
 	hooks := map[string]cleanup.Hook{cleanup.RoutesHook: cleanup.Routes(s.cfg.Cloud), cleanup.BackendsHook: cleanup.Backends(s.cfg.Cloud)}
 	var (
 		pause    time.Duration
@@ -92,7 +111,7 @@ func (s *Sweeper) clear(ctx context.Context, passMode cleanup.Mode, latest readi
 	)
 	for i, c := range dead {
 		finding, mode := &report.Findings[i], cleanup.Report
-		if passMode == cleanup.Enforce && census.Lower(passMode, s.cfg.Modes[c.hook]) == cleanup.Enforce {
+		if s.enforces(t, c) {
 			if mode = cleanup.Enforce; !retry.Wait(ctx, pause, nil) {
 				return ctx.Err()
 			}
@@ -113,6 +132,7 @@ func (s *Sweeper) clear(ctx context.Context, passMode cleanup.Mode, latest readi
 		switch {
 		case err != nil:
 			finding.State, finding.Error = Failed, err.Error()
+			t.failures[c.id()]++
 			if failures++; failures == maxFailures {
 				return fmt.Errorf("%d removals in a row failed, the last being %w", failures, err)
 			}

@@ -90,8 +90,3 @@ func (r Report) stateOf(c candidate) State {
 	}
 	return ""
 }
-
-// setbacks ranks a leftover by how badly the pass fared with it.
-func (r Report) setbacks(c candidate) int {
-	return map[State]int{Failed: 1, Stuck: 2}[r.stateOf(c)]
-}

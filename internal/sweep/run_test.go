@@ -1,6 +1,7 @@
 package sweep_test
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -84,6 +85,48 @@ func TestStuckLeftoversAreTriedOnceAndStarveNoOthers(t *testing.T) {
 		}
 		if f := sweeper.Status().Last.Findings; len(f) != 2 || f[0].State != sweep.Stuck {
 			t.Errorf("findings: %+v", f)
+		}
+	})
+}
+
+// refusing is a Router that can't remove some routes just now.
+type refusing struct {
+	cleanup.Router
+	busy func(cleanup.Route) bool
+}
+
+func (r refusing) RemoveRoute(ctx context.Context, route cleanup.Route) error {
+	if r.busy(route) {
+		return fault.Errorf(fault.TryLater, "busy")
+	}
+	return r.Router.RemoveRoute(ctx, route)
+}
+
+func TestLeftoversThatKeepFailingStarveNoOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, last := leaked(8), ct.Route(107)
+		cfg := config(w)
+		cfg.Settings.Mode = cleanup.Enforce
+		cfg.Cloud.Router = refusing{cfg.Cloud.Router, func(r cleanup.Route) bool { return r != last }}
+		run(t, sweep.New(cfg))
+		if pass(time.Hour); w.State().HasRoute(last) {
+			t.Error("the one route that can be removed never had its turn")
+		}
+	})
+}
+
+func TestLeftoversThatAreOnlyReportedDoNotUseUpTheCap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := leaked(30)
+		w.Edit(func(s *ct.State) { s.Backends = append(s.Backends, s.Backend("web", 9)) })
+		cfg := config(w)
+		cfg.Modes = map[string]cleanup.Mode{cleanup.RoutesHook: cleanup.Report}
+		report, err := sweep.New(cfg).Once(t.Context(), cleanup.Enforce, 20)
+		if s := w.State(); err != nil || s.HasBackend(s.Backend("web", 9)) || s.Count("RemoveRoute") > 0 {
+			t.Errorf("error %v, backends %v, %d routes removed", err, s.Backends, s.Count("RemoveRoute"))
+		}
+		if notes := strings.Join(report.Notes, " "); strings.Contains(notes, "left for the next") {
+			t.Errorf("notes: %s", notes)
 		}
 	})
 }

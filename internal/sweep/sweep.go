@@ -79,7 +79,7 @@ func (s *Sweeper) Status() Status { return *s.status.Load() }
 // Once makes one pass, which removes at most limit leftovers if mode is
 // [cleanup.Enforce]. With an error, the Report still says what was done.
 func (s *Sweeper) Once(ctx context.Context, mode cleanup.Mode, limit int) (Report, error) {
-	return s.pass(ctx, terms{mode: mode, limit: limit, gap: commandGap})
+	return s.pass(ctx, terms{mode: mode, limit: limit, gap: commandGap, failures: map[string]int{}})
 }
 
 // Run sweeps periodically until ctx ends, and returns at once if the sweep is
@@ -91,12 +91,12 @@ func (s *Sweeper) Run(ctx context.Context) {
 	}
 	// A replica that no longer leads would otherwise show its last figures for ever.
 	defer s.reset()
-	wait := firstPassAfter
+	wait, failures := firstPassAfter, map[string]int{}
 	for retry.Wait(ctx, min(wait, settings.Interval), nil) {
 		status := s.Status()
 		report, err := s.pass(ctx, terms{
 			mode: settings.Mode, limit: settings.MaxRemovals,
-			gap: min(periodicGap, settings.Interval), before: status.Last,
+			gap: min(periodicGap, settings.Interval), before: status.Last, failures: failures,
 		})
 		if ctx.Err() != nil {
 			return
