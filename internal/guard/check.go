@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -28,6 +29,13 @@ type reading struct {
 	balancers []cleanup.Balancer
 }
 
+// job is what one check has decided about one Service.
+type job struct {
+	id       serviceID
+	balancer cleanup.Balancer
+	plan     plan
+}
+
 // check reads, compares and acts once. It reports whether a fault awaits its
 // next step.
 func (g *Guard) check(ctx context.Context) (unsettled bool, err error) {
@@ -36,7 +44,7 @@ func (g *Guard) check(ctx context.Context) (unsettled bool, err error) {
 		return false, err
 	}
 	status := Status{Cloud: g.cfg.Cloud.Name, Mode: g.cfg.Settings.Mode, Checked: r.began}
-	compared := map[serviceID]bool{}
+	var jobs []job
 	for i, allowed := range census.Allowed(r.balancers) {
 		b, mode := r.balancers[i], census.Lower(allowed, g.cfg.Settings.Mode)
 		if mode == cleanup.Off {
@@ -46,17 +54,24 @@ func (g *Guard) check(ctx context.Context) (unsettled bool, err error) {
 		if g.ledgers[id] == nil {
 			g.ledgers[id] = ledger{}
 		}
-		l := g.ledgers[id]
-		next := l.decide(compare(b, r.census, r.hosts), terms{
+		next := g.ledgers[id].decide(compare(b, r.census, r.hosts), terms{
 			now: r.began, membership: g.membership,
 			enforce: mode == cleanup.Enforce, maxRepairs: g.cfg.Settings.MaxRepairs,
 			resumed: b.Service.Annotations[ResyncAnnotation] == resume,
 		})
-		g.carryOut(ctx, r, b, next)
-		unsettled = unsettled || next.unsettled
-		compared[id] = true
+		jobs = append(jobs, job{id, b, next})
+	}
+	// A load balancer that keeps an addition waiting can outlast the reading, so
+	// the Services take turns at going first.
+	for _, j := range slices.SortedStableFunc(slices.Values(jobs), func(a, b job) int { return a.plan.tried().Compare(b.plan.tried()) }) {
+		g.carryOut(ctx, r, j.balancer, j.plan)
+	}
+	compared := map[serviceID]bool{}
+	for _, j := range jobs {
+		unsettled = unsettled || j.plan.unsettled
+		compared[j.id] = true
 		status.Balancers++
-		status.Faults = append(status.Faults, l.faults(id)...)
+		status.Faults = append(status.Faults, g.ledgers[j.id].faults(j.id)...)
 	}
 	// A Service that drops out of sight for a while keeps its counts.
 	maps.DeleteFunc(g.ledgers, func(id serviceID, l ledger) bool {

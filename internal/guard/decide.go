@@ -33,6 +33,8 @@ type record struct {
 	// repairs counts nudges, each with the addition that may follow it.
 	repairs  int
 	repaired time.Time
+	// tried is when the guard last set about the addition.
+	tried time.Time
 	// held is set if a check has found the latest repair in place.
 	held    bool
 	givenUp bool
@@ -56,6 +58,16 @@ type plan struct {
 	report, restored, abandon, nudge, add []*record
 	// unsettled asks for the next check to come soon.
 	unsettled bool
+}
+
+// tried returns when any of the additions was last attempted.
+func (p plan) tried() (latest time.Time) {
+	for _, r := range p.add {
+		if r.tried.After(latest) {
+			latest = r.tried
+		}
+	}
+	return latest
 }
 
 // decide enters what a check saw and returns what follows. A record moves on to

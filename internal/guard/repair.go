@@ -25,7 +25,7 @@ const (
 	// next repair overwrites it, so it works once.
 	resume = "resume"
 
-	// maxAge is how old a reading may be when a repair rests on it.
+	// maxAge is how old a reading may be when an addition rests on it.
 	maxAge = 2 * time.Minute
 	// listed is how many faults an Event spells out.
 	listed = 3
@@ -76,6 +76,11 @@ func (g *Guard) add(ctx context.Context, r reading, s *corev1.Service, records [
 			g.tellFailure(ctx, s, []*record{rec}, err)
 			break
 		}
+		// Only an addition needs a fresh reading: the controller makes its own.
+		if time.Since(r.began) > maxAge {
+			break
+		}
+		rec.tried = time.Now()
 		err := g.addOne(ctx, rec.defect)
 		if errors.Is(err, errOutdated) {
 			continue
@@ -130,7 +135,7 @@ func (g *Guard) reread(ctx context.Context, r reading, s *corev1.Service) (*core
 		return nil, fmt.Errorf("reading the Service again: %w", err)
 	case r.took > maxAge:
 		return nil, fmt.Errorf("a check's reads take over %s, which is too slow to act on", maxAge)
-	case time.Since(r.began) > maxAge, live == nil, live.UID != s.UID, live.DeletionTimestamp != nil,
+	case live == nil, live.UID != s.UID, live.DeletionTimestamp != nil,
 		!maps.Equal(live.Annotations, s.Annotations),
 		!equality.Semantic.DeepEqual(live.Spec, s.Spec),
 		!equality.Semantic.DeepEqual(live.Status.LoadBalancer, s.Status.LoadBalancer):

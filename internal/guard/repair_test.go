@@ -1,6 +1,7 @@
 package guard_test
 
 import (
+	"context"
 	"errors"
 	"net/netip"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/fault"
 	"github.com/tidyscale/tidyscale/internal/guard"
+	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 func reasons(w *ct.World) []event.Reason {
@@ -154,6 +156,41 @@ func TestWhenAnAdditionFails(t *testing.T) {
 			}
 		})
 	}
+}
+
+// frozen has load balancers of which "web" keeps each addition waiting in vain,
+// as Octavia's does while it is stuck in PENDING_UPDATE.
+type frozen struct {
+	cleanup.Balancers
+	cleanup.Firewall
+}
+
+func (f frozen) AddBackend(ctx context.Context, backend cleanup.Backend) error {
+	if backend.Balancer != "web" {
+		return f.Balancers.AddBackend(ctx, backend)
+	}
+	retry.Wait(ctx, 2*time.Minute+time.Second, nil)
+	return fault.Errorf(fault.TryLater, "still busy")
+}
+
+func TestAFrozenLoadBalancerHoldsUpNoOtherRepair(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := wiped()
+		w.Edit(func(s *ct.State) { s.DropBackend(2) })
+		cfg := config(w, cleanup.Enforce)
+		cfg.Cloud.Balancers = frozen{cfg.Cloud.Balancers, cfg.Cloud.Balancers.(cleanup.Firewall)}
+		run(t, guard.New(cfg))
+		pass(time.Hour)
+		w.Edit(func(s *ct.State) {
+			later := ct.Service("later")
+			later.Spec.LoadBalancerSourceRanges = []string{"198.51.100.0/24"}
+			s.Services, s.Rules = append(s.Services, later), nil
+		})
+		pass(30 * time.Minute)
+		if s := w.State(); !s.HasBackend(s.Backend("later", 1)) || len(s.Rules) != 2 {
+			t.Errorf("backends %v, rules %v", s.Backends, s.Rules)
+		}
+	})
 }
 
 func TestAddsNothingIfItCannotAskTheController(t *testing.T) {
