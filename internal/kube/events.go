@@ -30,8 +30,19 @@ func (c *Client) Events(ctx context.Context) event.Sink {
 		if e.Warning {
 			kind = corev1.EventTypeWarning
 		}
-		recorder.Event(c.reference(e.Object), kind, string(e.Reason), e.Message)
+		recorder.Event(c.reference(e.Object), kind, string(e.Reason), text(e))
 	}
+}
+
+// text adds what the log has as attributes, since an Event has only its message.
+func text(e event.Event) string {
+	switch {
+	case e.Group != "":
+		return "Group " + e.Group + ": " + e.Message
+	case e.Cloud != "":
+		return e.Cloud + ": " + e.Message
+	}
+	return e.Message
 }
 
 func (c *Client) reference(o event.Object) *corev1.ObjectReference {

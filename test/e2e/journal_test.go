@@ -65,18 +65,20 @@ func TestADamagedConfigMapFreezesItsGroupAndIsLeftAlone(t *testing.T) {
 func TestADeletedConfigMapForgetsItsWorkAndDeletesNothing(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, worlds["hetzner"](layout(threeWorkers)))
-	server, members := s.drive(s.serve()), s.Members(workers)
+	// Cleanup has its own record and still expects the forgotten deletion, so
+	// new machines would wait for its route to go.
+	config, env := stage.Configure(t, map[string]any{"cleanup": map[string]string{"createWait": "1s"}}, s.Cloud)
+	server, victim := s.drive(s.serveWith(env, "--config="+config)), s.Members(workers)[1]
 	s.holdWrites()
-	check(t, s.remove(server, members[0]))
+	check(t, s.remove(server, victim))
 	check(t, s.cluster.CoreV1().ConfigMaps(stage.Namespace).Delete(t.Context(), s.record().Name, metav1.DeleteOptions{}))
 	check(t, s.increase(server, 1))
 	s.Wire.Meddle(nil)
 	s.awaitWorkers(server, 4)
-	s.awaitTidy()
 	s.wantHistory(4)
 
-	check(t, s.remove(server, members[1]))
+	check(t, s.remove(server, victim))
 	s.awaitWorkers(server, 3)
 	s.awaitTidy()
-	s.wantHistory(4, members[1])
+	s.wantHistory(4, victim)
 }

@@ -170,14 +170,14 @@ func aServicesNamesakeIsNotAnnotated(t *testing.T, cluster *stage.Cluster, clien
 
 func eventsReachTheirObjects(t *testing.T, cluster *stage.Cluster, client *kube.Client) {
 	tell := client.Events(t.Context())
-	tell(event.Event{Reason: event.GroupFrozen, Warning: true, Message: "m"})
+	tell(event.Event{Reason: event.GroupFrozen, Warning: true, Cloud: "linode", Group: "g", Message: "m"})
 	tell(event.Event{Reason: event.MachineDeleted, Message: "m", Object: event.Object{Kind: "Node", Name: "n"}})
-	tell(event.Event{Reason: event.BalancerNudged, Message: "m", Object: event.Object{Kind: "Service", Namespace: "kube-public", Name: "web"}})
-	want := []string{"default Node/n Normal MachineDeleted", "kube-public Service/web Normal LoadBalancerResyncRequested", "kube-system Lease/events Warning GroupFrozen"}
+	tell(event.Event{Reason: event.BalancerNudged, Cloud: "linode", Message: "m", Object: event.Object{Kind: "Service", Namespace: "kube-public", Name: "web"}})
+	want := []string{"default Node/n Normal MachineDeleted m", "kube-public Service/web Normal LoadBalancerResyncRequested linode: m", "kube-system Lease/events Warning GroupFrozen Group g: m"}
 	stage.Await(t, func() error {
 		var got []string
 		for _, e := range must(cluster.CoreV1().Events("").List(t.Context(), metav1.ListOptions{FieldSelector: "source=events"}))(t).Items {
-			got = append(got, fmt.Sprintf("%s %s/%s %s %s", e.Namespace, e.InvolvedObject.Kind, e.InvolvedObject.Name, e.Type, e.Reason))
+			got = append(got, fmt.Sprintf("%s %s/%s %s %s %s", e.Namespace, e.InvolvedObject.Kind, e.InvolvedObject.Name, e.Type, e.Reason, e.Message))
 		}
 		if !slices.Equal(got, want) {
 			return fmt.Errorf("the Events are %q", got)

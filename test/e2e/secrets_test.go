@@ -62,6 +62,7 @@ func TestPlantedSecretsShowNowhere(t *testing.T) {
 		server := s.drive(s.serve("--log-level=debug"))
 		s.growAndShrink(server)
 
+		s.Wire.Meddle(nil)
 		s.SoldOut(true)
 		check(t, s.increase(server, 1))
 		shown := map[string]string{}

@@ -25,19 +25,24 @@ func TestGrpcurlNeedsACertificateOfTheCA(t *testing.T) {
 	t.Parallel()
 	flags, client, stranger := mutualTLS(t)
 	config, env := stage.Configure(t, nil, stage.NewCloud(t, worlds["hetzner"](layout(oneWorker))))
-	server := stage.Serve(t, env, append(flags, "--config="+config, "--state-dir="+t.TempDir())...)
-	for who, credentials := range map[string][]string{
-		"client":         {"-cacert", client.CA, "-cert", client.Cert, "-key", client.Key},
-		"stranger":       {"-cacert", client.CA, "-cert", stranger.Cert, "-key", stranger.Key, "-connect-timeout", "2"},
-		"no certificate": {"-cacert", client.CA, "-connect-timeout", "2"},
-		"plain text":     {"-plaintext", "-connect-timeout", "2"},
+	for _, caller := range []struct {
+		credentials []string
+		// refusal is the server's own reason, so a time-out can't pass for one.
+		refusal string
+	}{
+		{[]string{"-cacert", client.CA, "-cert", client.Cert, "-key", client.Key}, ""},
+		// grpcurl keeps back a certificate of a CA that the server didn't ask for.
+		{[]string{"-cacert", client.CA, "-cert", stranger.Cert, "-key", stranger.Key, "-connect-timeout", "4"}, "didn't provide a certificate"},
+		{[]string{"-cacert", client.CA, "-connect-timeout", "4"}, "didn't provide a certificate"},
+		{[]string{"-plaintext", "-connect-timeout", "4"}, "does not look like a TLS handshake"},
 	} {
-		grpcurl := stage.Run(t, nil, stage.Tool(t, "grpcurl"), append(credentials, server.GRPC, "clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider/NodeGroups")...)
-		if served := grpcurl.Wait() == 0; served != (who == "client") || strings.Contains(grpcurl.Output(), workers) != served {
-			t.Errorf("%s got: %s", who, grpcurl.Output())
+		server := stage.Serve(t, env, append(flags, "--config="+config, "--state-dir="+t.TempDir())...)
+		grpcurl := stage.Run(t, nil, stage.Tool(t, "grpcurl"), append(caller.credentials, server.GRPC, "clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider/NodeGroups")...)
+		if served := grpcurl.Wait() == 0; served != (caller.refusal == "") || strings.Contains(grpcurl.Output(), workers) != served {
+			t.Errorf("grpcurl %q got: %s", caller.credentials, grpcurl.Output())
 		}
+		server.AwaitLine(caller.refusal)
 	}
-	server.AwaitLine("Refused a connection")
 }
 
 func TestAutoscalerNeedsACertificateOfTheCA(t *testing.T) {
