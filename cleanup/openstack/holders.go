@@ -35,14 +35,19 @@ func (m machines) Holders(ctx context.Context, addresses []machine.Address) (map
 }
 
 // occupants says who can answer at each address. A port that is plugged into
-// nothing can't, and Heat leaves one behind a deleted server for a while.
+// nothing can't, and Heat leaves one behind a deleted server for a while. But
+// such a port is also how a virtual IP is reserved, so it counts if some server
+// is allowed to take its address.
 func occupants(ports []port) map[machine.Address]string {
 	held := map[machine.Address]string{}
 	for _, p := range ports {
-		if p.DeviceID == "" && p.DeviceOwner == "" {
-			continue
-		}
 		for _, address := range p.addresses() {
+			if p.DeviceID == "" && p.DeviceOwner == "" {
+				if slices.ContainsFunc(ports, func(other port) bool { return other.mayTake(address) }) {
+					held[address] = "the virtual IP of port " + p.ID
+				}
+				continue
+			}
 			held[address] = cmp.Or(p.server(), "port "+p.ID)
 			for _, pair := range p.Pairs {
 				if prefix := parseRange(pair.IP); prefix.IsSingleIP() {
@@ -53,4 +58,11 @@ func occupants(ports []port) map[machine.Address]string {
 		}
 	}
 	return held
+}
+
+// mayTake reports whether p lets its server use a neighbour's address.
+func (p port) mayTake(address machine.Address) bool {
+	return p.server() != "" &&
+		slices.ContainsFunc(p.addresses(), func(own machine.Address) bool { return own.Network == address.Network }) &&
+		(p.Secured != nil && !*p.Secured || slices.ContainsFunc(p.Pairs, func(allowed pair) bool { return parseRange(allowed.IP).Contains(address.IP) }))
 }

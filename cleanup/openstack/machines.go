@@ -95,8 +95,10 @@ func (m machines) server(ctx context.Context, id string) (found server, exists b
 	}
 	found, err = cloud.Get[server](ctx, nova, "server", "servers", id)
 	switch {
-	case fault.Is(err, fault.NotFound):
+	case fault.Is(err, fault.NotFound) && fault.Code(err) == "itemNotFound":
 		return server{}, false, nil
+	case fault.Is(err, fault.NotFound):
+		return server{}, false, fault.Errorf(fault.TryLater, "reading server %s: the reply is not Nova's own: %w", id, err)
 	case err != nil:
 		return server{}, false, fmt.Errorf("reading server %s: %w", id, err)
 	}

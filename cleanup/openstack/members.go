@@ -39,12 +39,17 @@ func (b *balancers) AddBackend(ctx context.Context, backend cleanup.Backend) err
 	if err := json.Unmarshal([]byte(backend.Settings[settingsKey]), &wanted.memberSettings); err != nil {
 		wanted.memberSettings = memberSettings{SubnetID: backend.Address.Network}
 	}
+	failed := false
 	err := b.change(ctx, backend, func(found *member) bool {
-		return found != nil && found.Status != pendingDelete
+		failed = found != nil && found.Status == "ERROR"
+		return found != nil && found.Status != pendingDelete && found.Status != "PENDING_CREATE"
 	}, func(octavia *gophercloud.ServiceClient, _ *member) error {
 		_, err := octavia.Post(ctx, cloud.URL(octavia, "lbaas", "pools", backend.Pool, "members"), map[string]member{"member": wanted}, nil, nil) //nolint:bodyclose // The SDK closes it.
 		return err
 	})
+	if err == nil && failed {
+		err = fault.Errorf(fault.Permanent, "the member is in ERROR and takes no traffic; delete it, and ask the cloud's operator why")
+	}
 	if err != nil {
 		return fmt.Errorf("adding %s: %w", backend, err)
 	}

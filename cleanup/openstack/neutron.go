@@ -21,6 +21,7 @@ type port struct {
 		IP       netip.Addr `json:"ip_address"`
 	} `json:"fixed_ips"`
 	Pairs    []pair `json:"allowed_address_pairs"`
+	Secured  *bool  `json:"port_security_enabled"`
 	Revision *int   `json:"revision_number"`
 }
 
@@ -54,7 +55,7 @@ type subnet struct {
 }
 
 var (
-	portFields   = []string{"id", "device_id", "device_owner", "fixed_ips", "allowed_address_pairs"}
+	portFields   = []string{"id", "device_id", "device_owner", "fixed_ips", "allowed_address_pairs", "port_security_enabled"}
 	subnetFields = []string{"id", "network_id", "project_id", "cidr"}
 )
 

@@ -24,7 +24,7 @@ func address(subnet, ip string) machine.Address {
 func TestWhoHoldsAnAddress(t *testing.T) {
 	inProject(t, func(t *testing.T, p *project) {
 		node := p.host("node", false).Machine
-		p.neutron(http.MethodPut, "ports/"+p.portOf(node), "port", object{"allowed_address_pairs": []object{{"ip_address": "10.0.1.1"}, {"ip_address": "0.0.0.0/0"}}})
+		p.neutron(http.MethodPut, "ports/"+p.portOf(node), "port", object{"allowed_address_pairs": []object{{"ip_address": "10.0.1.1"}, {"ip_address": "10.0.1.0/24"}}})
 		unplugged := machine.Address{Network: network.SubnetID, IP: p.net.CreatePort("unplugged").IP}
 		want := map[machine.Address]string{
 			node.Addresses[0]:                      node.ID,
@@ -46,6 +46,23 @@ func TestWhoHoldsAnAddress(t *testing.T) {
 			t.Error("an address is called vacant on a subnet whose other ports can't be seen")
 		}
 	})
+}
+
+func TestAnUnpluggedPortIsAVirtualIPIfAServerMayTakeIt(t *testing.T) {
+	for name, permit := range map[string]object{
+		"a wide pair":      {"allowed_address_pairs": []object{{"ip_address": "10.0.0.0/24"}}},
+		"no port security": {"port_security_enabled": false},
+	} {
+		inProject(t, func(t *testing.T, p *project) {
+			virtual := machine.Address{Network: network.SubnetID, IP: p.net.CreatePort("vip").IP}
+			permit["network_id"] = network.NetworkID
+			p.net.Attach(p.neutron(http.MethodPost, "ports", "port", permit), "keepalived")
+			holders := must(p.Machines.Holders(t.Context(), []machine.Address{virtual, address(network.SubnetID, "10.0.0.99")}))(t)
+			if len(holders) != 1 || holders[virtual] == "" {
+				t.Errorf("%s: got %v", name, holders)
+			}
+		})
+	}
 }
 
 func TestAServerOfAnUnreachableCellStillExists(t *testing.T) {

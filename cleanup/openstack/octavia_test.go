@@ -74,6 +74,16 @@ func TestALoadBalancerInErrorNeedsAPerson(t *testing.T) {
 	})
 }
 
+func TestAMemberThatEndsInErrorIsNotCalledAdded(t *testing.T) {
+	inProject(t, func(t *testing.T, p *project) {
+		p.net.FailMembers()
+		wanted := p.serving(p.net.Service(), p.host("node", false))[0].Wanted[0]
+		if err := p.Balancers.AddBackend(t.Context(), wanted); !fault.Is(err, fault.Permanent) || !strings.Contains(err.Error(), "takes no traffic") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
 func TestARestoredMemberIsAsItWas(t *testing.T) {
 	inProject(t, func(t *testing.T, p *project) {
 		p.addMember(object{

@@ -104,8 +104,10 @@ func (r router) RemoveRoute(ctx context.Context, route cleanup.Route) error {
 		left, err = r.remove(ctx, route, left...)
 	}
 	switch {
-	case fault.Is(err, fault.NotFound):
+	case fault.Code(err) == "RouterNotFound":
 		return nil
+	case fault.Is(err, fault.NotFound):
+		return fault.Errorf(fault.TryLater, "removing %s: the reply is not Neutron's own: %w", route, err)
 	case cloud.Status(err) == http.StatusNotFound && fault.Is(err, fault.Permanent):
 		return fmt.Errorf("removing %s needs Neutron's extraroute-atomic extension: %w", route, err)
 	case err != nil:

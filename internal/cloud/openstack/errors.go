@@ -105,6 +105,10 @@ func explain(status int, body []byte) (code, message string) {
 	}
 	// A field of another type is skipped, and the rest is still filled in.
 	_ = json.Unmarshal(body, &shapes)
+	if shapes.Error.Message != "" && shapes.Error.Type == "" && status == http.StatusNotFound {
+		// Gateways use this shape too. Heat's has a type.
+		return "", ""
+	}
 	if heat := shapes.Error; heat.Type != "" && status != http.StatusNotFound && status != http.StatusConflict {
 		// Its other messages can quote a stack's parameters, user data among them.
 		return heat.Type, "Heat answered " + heat.Type

@@ -37,6 +37,7 @@ func TestClassify(t *testing.T) {
 		"Octavia's policy": {"GET", 403, `{"faultcode": "Client", "faultstring": "Policy does not allow this."}`, fault.Permanent, "Policy does not allow this"},
 		"no Octavia pool":  {"GET", 404, `{"code": 404, "title": "Bad Request", "description": "Pool x not found."}`, fault.NotFound, "Pool x not found"},
 		"a proxy's 404":    {"GET", 404, `<html>hunter2</html>`, fault.TryLater, "not found, but the reply is not the service's own"},
+		"a gateway's 404":  {"GET", 404, `{"error": {"code": 404, "message": "no route"}}`, fault.TryLater, "not found, but the reply is not the service's own"},
 		"a failed read":    {"GET", 502, `<html>hunter2</html>`, fault.TryLater, "Bad Gateway"},
 		"a failed write":   {"POST", 504, ``, fault.OutcomeUnknown, "Gateway Timeout"},
 		"an odd success":   {"POST", 200, `{}`, fault.OutcomeUnknown, "OK"},

@@ -54,7 +54,11 @@ func (n *Network) createMember(r *http.Request, p *pool) reply {
 		if !p.add(&given) {
 			return refuse(http.StatusConflict, "", "Another member on this pool is already using ip %s on protocol_port %d", given.Address, given.Port)
 		}
-		p.balancer.begin("PENDING_UPDATE", n.step, func() { given.Status = active })
+		p.balancer.begin("PENDING_UPDATE", n.step, func() {
+			if given.Status = active; n.failMembers {
+				given.Status = "ERROR"
+			}
+		})
 		return reply{http.StatusCreated, object{"member": given}}
 	})(r)
 }

@@ -35,6 +35,7 @@ type Network struct {
 	pageSize int
 	// losePortUpdates counts the port updates still to be acknowledged and lost.
 	losePortUpdates int
+	failMembers     bool
 
 	networks  table[*network]
 	subnets   table[*subnet]
@@ -75,6 +76,13 @@ func (n *Network) SetPageSize(size int) {
 func (n *Network) LosePortUpdates(count int) {
 	defer n.lock()()
 	n.losePortUpdates = count
+}
+
+// FailMembers makes new members end in ERROR, as when an amphora can't be
+// plugged into their subnet.
+func (n *Network) FailMembers() {
+	defer n.lock()()
+	n.failMembers = true
 }
 
 // Share hands a subnet to another project, which shares it with this one.

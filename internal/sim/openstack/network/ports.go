@@ -22,6 +22,7 @@ type port struct {
 	DeviceOwner string    `json:"device_owner"`
 	FixedIPs    []fixedIP `json:"fixed_ips"`
 	Pairs       []pair    `json:"allowed_address_pairs"`
+	Secured     *bool     `json:"port_security_enabled"`
 	Revision    int       `json:"revision_number"`
 }
 
@@ -83,7 +84,7 @@ func (n *Network) addPort(name string, in *subnet, ip netip.Addr) *port {
 			ip = ip.Next()
 		}
 	}
-	p := &port{named: n.name(name), NetworkID: in.NetworkID, FixedIPs: []fixedIP{{in.ID, ip}}, Pairs: []pair{}, Revision: 1}
+	p := &port{named: n.name(name), NetworkID: in.NetworkID, FixedIPs: []fixedIP{{in.ID, ip}}, Pairs: []pair{}, Secured: new(true), Revision: 1}
 	p.MAC = fmt.Sprintf("fa:16:3e:%02x:%02x:%02x", byte(n.serial>>16), byte(n.serial>>8), byte(n.serial))
 	n.ports = append(n.ports, p)
 	return p
@@ -116,6 +117,7 @@ func (n *Network) createPort(_ *http.Request, given port) reply {
 	}
 	p := n.addPort(given.Name, in, asked.IP)
 	p.DeviceID, p.DeviceOwner = given.DeviceID, given.DeviceOwner
+	p.Secured = cmp.Or(given.Secured, p.Secured)
 	p.setPairs(given.Pairs)
 	return reply{http.StatusCreated, object{"port": p}}
 }

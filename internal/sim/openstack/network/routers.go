@@ -32,6 +32,7 @@ func (n *Network) createRouter(_ *http.Request, given router) reply {
 func (n *Network) plug(into *router, s *subnet) {
 	p := n.addPort("", s, s.CIDR.Addr().Next())
 	p.DeviceID, p.DeviceOwner = into.ID, "network:router_interface"
+	p.Secured = new(false)
 }
 
 func (n *Network) addInterface(r *http.Request, to *router) reply {
