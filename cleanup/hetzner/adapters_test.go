@@ -3,6 +3,7 @@ package hetzner_test
 import (
 	"net/http"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -200,4 +201,28 @@ func TestServingWantsWhatTheCloudControllerManagerWould(t *testing.T) {
 			t.Errorf("%s: %v\n%s", name, err, diff)
 		}
 	}
+}
+
+// The reply to a create shows no address, and the server may have a route
+// before its actions are next polled.
+func TestDescribeKnowsTheAddressOfAServerThatWasJustMade(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		world := newWorld(0)
+		opened, err := world.Open(sim.NewWire(world), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		specs, _ := opened.Source.Groups(t.Context())
+		if _, err := specs[0].Driver.Observe(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		if err := specs[0].Driver.Apply(t.Context(), nodegroups.Change{Create: []string{"new"}}); err != nil {
+			t.Fatal(err)
+		}
+		server := world.Servers()[0]
+		got, err := opened.Cloud.Machines.Describe(t.Context(), []string{server.ID})
+		if err != nil || len(got) != 1 || !slices.Contains(got[0].Addresses, address(server.IP.String())) {
+			t.Errorf("got %#v and %v, want the address %s", got, err, server.IP)
+		}
+	})
 }

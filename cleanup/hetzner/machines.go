@@ -39,6 +39,11 @@ func (m machines) Describe(ctx context.Context, ids []string) ([]machine.Machine
 			return nil, err
 		}
 		s, exists, err := m.client.Servers.Get(ctx, id)
+		// A server's addresses may be newer than the record of its creation, and
+		// this is the last chance to learn them.
+		if exists && (s.Work == cloud.Building || len(s.Attachments) == 0) {
+			s, exists, err = m.client.Servers.Read(ctx, id)
+		}
 		if err != nil {
 			return nil, err
 		}
