@@ -114,10 +114,13 @@ func (d *Driver) network(ctx context.Context) (network *hcloud.Network, skipped 
 func lookUp[T any](ctx context.Context, refs []string, lenient bool, get func(context.Context, string) (*T, error)) (found []*T, skipped []string, err error) {
 	for _, ref := range refs {
 		thing, err := get(ctx, ref)
+		missing := lenient && fault.Is(err, fault.NotFound)
 		switch {
-		case err == nil:
+		// One that was there earlier is asked for by its id, which outlasts a
+		// renaming. If it is gone, Hetzner refuses the server.
+		case err == nil, missing && thing != nil:
 			found = append(found, thing)
-		case lenient && fault.Is(err, fault.NotFound):
+		case missing:
 			skipped = append(skipped, err.Error()+", so new servers are made WITHOUT it")
 		default:
 			return nil, nil, misconfigured(err)

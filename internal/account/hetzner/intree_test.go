@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -136,6 +137,28 @@ func TestInTreeSettingsMayNameANetworkThatDoesNotExist(t *testing.T) {
 	if order := cloud.Order(cloud.Servers()[0].ID); len(order.Networks) > 0 || !*order.StartAfterCreate {
 		t.Errorf("the order was %+v", order)
 	}
+}
+
+// The in-tree provider looks a name up once, at start.
+func TestAFirewallThatIsRenamedStillGuardsNewServers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		env := variables{"HCLOUD_CLOUD_INIT": encode("join"), "HCLOUD_IMAGE": simulated.Image, "HCLOUD_FIREWALL": simulated.Firewall}
+		settings, err := env.settings("0:3:cx23:fsn1:pool")
+		if err != nil {
+			t.Fatal(err)
+		}
+		cloud := simulated.New(0)
+		driver := firstDriver(t, settings, cloud)
+		if _, err := driver.Observe(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		cloud.RenameFirewall("workers")
+		time.Sleep(time.Hour)
+		grow(t, driver, cloud)
+		if firewalls := cloud.Order(cloud.Servers()[0].ID).Firewalls; len(firewalls) != 1 {
+			t.Errorf("the server has the firewalls %v", firewalls)
+		}
+	})
 }
 
 func TestMigratedSettingsHoldNoSecretAndReadBack(t *testing.T) {

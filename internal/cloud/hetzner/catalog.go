@@ -22,7 +22,8 @@ const (
 )
 
 // Catalog looks up what a server is made from. An error of class NotFound
-// means that Hetzner has no such thing.
+// means that Hetzner has no such thing. A network, firewall or SSH key that was
+// found earlier is returned along with it.
 type Catalog struct {
 	api     *hcloud.Client
 	servers *Inventory

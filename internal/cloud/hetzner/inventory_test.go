@@ -140,8 +140,8 @@ func TestALowBudgetServesWhatIsKnownAndSaysSo(t *testing.T) {
 		p := newProject(t, 3)
 		p.cloud.SetBudget(100)
 		_ = p.read(budget.Normal)
-		if servers, err := p.client.Servers.All(t.Context(), everything); err == nil || errors.Is(err, hetzner.ErrBehind) {
-			t.Fatalf("with nothing known yet, got %d servers and %v", len(servers), err)
+		if servers, err := p.client.Servers.All(budget.With(t.Context(), budget.Background), everything); err == nil || errors.Is(err, hetzner.ErrBehind) {
+			t.Fatalf("with nothing known yet, a sweep got %d servers and %v", len(servers), err)
 		}
 		time.Sleep(time.Hour)
 		p.all()
@@ -153,6 +153,17 @@ func TestALowBudgetServesWhatIsKnownAndSaysSo(t *testing.T) {
 			t.Errorf("got %d servers and %v", len(servers), err)
 		}
 	})
+}
+
+// No deletion goes on until the groups have been seen.
+func TestAStartOnALowBudgetStillListsTheServers(t *testing.T) {
+	for _, left := range []int{500, 100} {
+		synctest.Test(t, func(t *testing.T) {
+			p := newProject(t, 120)
+			p.cloud.SetBudget(left)
+			p.wantInStep()
+		})
+	}
 }
 
 func TestASlowListDoesNotUndoADeletion(t *testing.T) {

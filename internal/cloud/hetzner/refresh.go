@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/tidyscale/tidyscale/internal/budget"
 )
 
 const (
@@ -52,6 +54,10 @@ func pages(servers int) int { return (servers + pageSize - 1) / pageSize }
 
 func (v *Inventory) listAll(ctx context.Context) error {
 	first := v.listed.IsZero()
+	// After a restart, deletions can't go on without it.
+	if first && budget.Of(ctx) == budget.Normal {
+		ctx = budget.With(ctx, budget.Urgent)
+	}
 	position := v.log
 	if first || !v.small() {
 		// The list covers the log up to here. Without a position, each later

@@ -122,7 +122,7 @@ func (c *Cloud) onlyOne(r *http.Request) reply {
 	kind, _, byID := strings.Cut(r.URL.Path[1:], "/")
 	thing := map[string]object{
 		"ssh_keys":         {"id": SSHKeyID, "name": SSHKey, "fingerprint": "00:00", "public_key": "ssh-ed25519 AAAA"},
-		"firewalls":        {"id": FirewallID, "name": Firewall, "rules": []object{}, "applied_to": []object{}},
+		"firewalls":        {"id": FirewallID, "name": c.firewall, "rules": []object{}, "applied_to": []object{}},
 		"placement_groups": {"id": PlacementGroupID, "name": PlacementGroup, "type": "spread", "servers": c.placed()},
 	}[kind]
 	thing["created"], thing["labels"] = founded, object{}

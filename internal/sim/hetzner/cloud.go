@@ -61,6 +61,7 @@ type Cloud struct {
 	refusals  []string
 	soldOut   bool
 	quota     int
+	firewall  string
 	// dropTargets makes a server's targets go with it.
 	dropTargets bool
 }
@@ -73,7 +74,7 @@ func New(step time.Duration) *Cloud {
 	}
 	c := &Cloud{
 		step: step, lastID: 10000, token: Token, budget: hourlyBudget, refill: time.Now(),
-		types: serverTypes(), images: systemImages(),
+		types: serverTypes(), images: systemImages(), firewall: Firewall,
 		durations: map[string]time.Duration{}, failures: map[string][]string{},
 		networks: []*network{{id: NetworkID, name: Network, subnets: []subnet{
 			{kind: "cloud", prefix: netip.MustParsePrefix("10.0.0.0/16")},
@@ -133,6 +134,12 @@ func (c *Cloud) SoldOut(soldOut bool) {
 func (c *Cloud) SetQuota(servers int) {
 	defer c.enter()()
 	c.quota = servers
+}
+
+// RenameFirewall gives [Firewall] another name.
+func (c *Cloud) RenameFirewall(name string) {
+	defer c.enter()()
+	c.firewall = name
 }
 
 // RefuseCreates answers the next creates with 412 and these codes. An empty
