@@ -45,6 +45,11 @@ func (c *Cluster) pools(ctx context.Context) ([]linodego.LKENodePool, error) {
 	return pools, misnamed(err, "cluster id")
 }
 
+// instances makes one list at most, so that the pools of one survey share it.
+func (c *Cluster) instances(ctx context.Context) instances {
+	return sync.OnceValues(func() ([]linodego.Instance, error) { return c.client.Instances(ctx) })
+}
+
 // namePrefix begins the name of each Node of the cluster, and of its Linode.
 func (c *Cluster) namePrefix() string { return fmt.Sprintf("lke%d-", c.id) }
 

@@ -81,10 +81,11 @@ func (g *oneNodePools) survey(ctx context.Context) ([]linodego.LKENodePool, erro
 			g.places[pool.ID] = &place{key: g.keyFor(pool), roster: newRoster(g.Cluster)}
 		}
 	}
+	account := g.Cluster.instances(ctx)
 	for id, place := range g.places {
 		// A deleted pool reads as an empty one, whose Linode may linger.
 		pool := current[id]
-		members, err := place.roster.members(ctx, &pool)
+		members, err := place.roster.members(ctx, &pool, account)
 		if err != nil {
 			return nil, err
 		}

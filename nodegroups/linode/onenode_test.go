@@ -120,3 +120,12 @@ func TestAOneNodePoolThatListsNoNodeKeepsItsMember(t *testing.T) {
 		equal(f, describe(f.observe()), append(before, name+"    creating"))
 	})
 }
+
+func TestPoolsThatListNoNodeShareOneListOfLinodes(t *testing.T) {
+	run(t, 8, oneNodePools, func(f *fixture) {
+		f.world.HideNodes(time.Minute)
+		before := len(f.wire.Requests())
+		equal(f, len(f.observe().Members), 8)
+		equal(f, len(f.wire.Requests())-before, 2)
+	})
+}

@@ -22,6 +22,8 @@ type pool struct {
 	// awaited is when that number last rose.
 	unnamed int
 	awaited time.Time
+	// overfull is since when the pool has had more nodes than it counts.
+	overfull time.Time
 }
 
 // namingPatience is how long LKE may take to name a node that it counts. It
@@ -42,6 +44,10 @@ func (p *pool) Observe(ctx context.Context) (nodegroups.Observation, error) {
 	if p.unnamed > 0 && !observation.Busy {
 		observation.Trouble = p.shortfall(current)
 		observation.Warnings = []string{observation.Trouble}
+	}
+	// Which of them are leaving can't be told, so the pool stays busy.
+	if !p.overfull.IsZero() && time.Since(p.overfull) >= namingPatience {
+		observation.Warnings = []string{fmt.Sprintf("pool %d lists %d nodes for a count of %d, and takes no change until LKE has removed the rest", p.id, size(members), current.Count)}
 	}
 	return observation, nil
 }
@@ -143,7 +149,7 @@ func (p *pool) survey(ctx context.Context) (*linodego.LKENodePool, []nodegroups.
 	if current.Autoscaler.Enabled {
 		return nil, nil, fault.Errorf(fault.Permanent, "%s", contested(p.id))
 	}
-	members, err := p.roster.members(ctx, current)
+	members, err := p.roster.members(ctx, current, p.cluster.instances(ctx))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -152,6 +158,11 @@ func (p *pool) survey(ctx context.Context) (*linodego.LKENodePool, []nodegroups.
 		p.awaited = time.Now()
 	}
 	p.unnamed = unnamed
+	if size(members) <= current.Count {
+		p.overfull = time.Time{}
+	} else if p.overfull.IsZero() {
+		p.overfull = time.Now()
+	}
 	return current, members, nil
 }
 

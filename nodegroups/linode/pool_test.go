@@ -96,6 +96,31 @@ func TestNodesThatAreCountedAndNeverMadeStopThePoolOnlyForAWhile(t *testing.T) {
 	})
 }
 
+// The count then matches the list again, because the new node is not yet in it.
+func TestADeletedNodeDoesNotPassForTheOneThatIsAddedNext(t *testing.T) {
+	run(t, 3, simulator.Options{Enterprise: true, KeepsListing: true}, func(f *fixture) {
+		f.must(f.remove(3, f.observe().Members[2]))
+		f.must(f.grow(2, "a"))
+		observation := f.observe()
+		equal(f, states(observation), []nodegroups.State{running, running, deleting})
+		equal(f, observation.Busy, true)
+		time.Sleep(time.Minute)
+		equal(f, states(f.observe()), []nodegroups.State{running, running, running})
+	})
+}
+
+func TestAPoolThatGoesOnListingTooManyNodesIsReported(t *testing.T) {
+	run(t, 3, simulator.Options{KeepsListing: true}, func(f *fixture) {
+		f.world.StallDeletions()
+		f.world.EditPool(f.world.PoolID(workers), func(p *simulator.Pool) { p.Count = 2 })
+		equal(f, f.observe().Warnings, nil)
+		time.Sleep(11 * time.Minute)
+		if got := f.observe(); !got.Busy || len(got.Warnings) != 1 || !strings.Contains(got.Warnings[0], "lists 3 nodes") {
+			f.Errorf("got %+v", got)
+		}
+	})
+}
+
 func TestANodeThatStopsBeingReadyIsNotBeingCreated(t *testing.T) {
 	run(t, 1, simulator.Options{}, func(f *fixture) {
 		f.world.SetPower(f.observe().Members[0].ID, false)

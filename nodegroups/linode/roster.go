@@ -22,28 +22,39 @@ type roster struct {
 	cluster *Cluster
 	// known holds the members that had a Linode when last read, by its id.
 	known map[int]nodegroups.Member
+	// dismissed holds the Linodes whose deletion LKE has accepted, with true
+	// once the pool's count has shown it.
+	dismissed map[int]bool
 }
 
+// instances lists the account's Linodes.
+type instances func() ([]linodego.Instance, error)
+
 func newRoster(cluster *Cluster) *roster {
-	return &roster{cluster: cluster, known: map[int]nodegroups.Member{}}
+	return &roster{cluster: cluster, known: map[int]nodegroups.Member{}, dismissed: map[int]bool{}}
 }
 
 // members returns the pool's members, but for those that it counts and has yet
 // to name.
-func (r *roster) members(ctx context.Context, pool *linodego.LKENodePool) ([]nodegroups.Member, error) {
+func (r *roster) members(ctx context.Context, pool *linodego.LKENodePool, account instances) ([]nodegroups.Member, error) {
 	nodes := slices.Clone(pool.Linodes)
 	if len(nodes) < pool.Count {
-		unlisted, err := r.unlisted(ctx, pool)
+		unlisted, err := r.unlisted(pool, account)
 		if err != nil {
 			return nil, err
 		}
 		nodes = append(nodes, unlisted...)
 	}
 
+	surplus := len(nodes) > pool.Count
+	for id, shown := range r.dismissed {
+		r.dismissed[id] = shown || surplus
+	}
+
 	var members []nodegroups.Member
 	known := map[int]nodegroups.Member{}
 	for _, node := range nodes {
-		member := r.member(node, len(nodes) > pool.Count)
+		member := r.member(node, surplus)
 		members = append(members, member)
 		if node.InstanceID != 0 {
 			known[node.InstanceID] = member
@@ -56,6 +67,7 @@ func (r *roster) members(ctx context.Context, pool *linodego.LKENodePool) ([]nod
 		}
 		_, err := r.cluster.client.Instance(ctx, id)
 		if fault.Is(err, fault.NotFound) {
+			delete(r.dismissed, id)
 			continue
 		}
 		if err != nil {
@@ -77,7 +89,7 @@ func (r *roster) member(node linodego.LKENodePoolLinode, surplus bool) nodegroup
 	}
 	member.ID, member.ProviderID = strconv.Itoa(node.InstanceID), linode.ProviderID(node.InstanceID)
 	switch before := r.known[node.InstanceID].State; {
-	case before == nodegroups.Deleting && surplus:
+	case before == nodegroups.Deleting && surplus, r.dismissed[node.InstanceID]:
 		member.State = nodegroups.Deleting
 	// LKE has the one word "not_ready" for booting and for broken.
 	case before == nodegroups.Running, node.Status == linodego.LKELinodeReady:
@@ -88,14 +100,14 @@ func (r *roster) member(node linodego.LKENodePoolLinode, surplus bool) nodegroup
 
 // unlisted finds, among the account's Linodes, the nodes that the pool counts
 // and doesn't list.
-func (r *roster) unlisted(ctx context.Context, pool *linodego.LKENodePool) ([]linodego.LKENodePoolLinode, error) {
-	instances, err := r.cluster.client.Instances(ctx)
+func (r *roster) unlisted(pool *linodego.LKENodePool, account instances) ([]linodego.LKENodePoolLinode, error) {
+	all, err := account()
 	if err != nil {
 		return nil, err
 	}
 	var nodes []linodego.LKENodePoolLinode
 	poolPrefix := fmt.Sprintf("%s%d-", r.cluster.namePrefix(), pool.ID)
-	for _, instance := range instances {
+	for _, instance := range all {
 		node := linodego.LKENodePoolLinode{ID: strings.TrimPrefix(instance.Label, r.cluster.namePrefix()), InstanceID: instance.ID}
 		before, seen := r.known[instance.ID]
 		if seen {
@@ -122,7 +134,7 @@ func (r *roster) unlisted(ctx context.Context, pool *linodego.LKENodePool) ([]li
 func (r *roster) dismiss(member nodegroups.Member) {
 	if id, err := strconv.Atoi(member.ID); err == nil {
 		member.State = nodegroups.Deleting
-		r.known[id] = member
+		r.known[id], r.dismissed[id] = member, false
 	}
 }
 

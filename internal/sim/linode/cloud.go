@@ -67,6 +67,7 @@ type Cloud struct {
 
 	soldOut       bool
 	stalled       bool
+	stuck         bool
 	unlistedUntil time.Time
 	denied        []string
 	lists, others limit
@@ -126,6 +127,12 @@ func (c *Cloud) SoldOut(soldOut bool) {
 func (c *Cloud) Stall() {
 	defer c.lock()()
 	c.stalled = true
+}
+
+// StallDeletions has LKE accept the deletion of a node and never finish it.
+func (c *Cloud) StallDeletions() {
+	defer c.lock()()
+	c.stuck = true
 }
 
 // HideNodes has every pool list no nodes for a while, whatever its count.

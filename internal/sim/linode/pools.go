@@ -130,6 +130,9 @@ func (c *Cloud) retire(p *pool, n *node) {
 	if !c.options.KeepsListing {
 		p.nodes = without(p.nodes, n)
 	}
+	if c.stuck {
+		return
+	}
 	c.after(c.step/2, func() {
 		p.nodes = without(p.nodes, n)
 		c.removeInstance(n.instance)
