@@ -16,7 +16,12 @@ need_root
 
 mkdir -p "$LAB"
 go test -c -tags openstack -o "$LAB/suite.test" .
+variables=(TIDYSCALE_LAB="$LAB")
+if [[ -n ${CLUSTER_AUTOSCALER:-} ]]; then
+	go build -o "$LAB/tidyscale" ../../cmd/tidyscale
+	variables+=(TIDYSCALE="$LAB/tidyscale" CLUSTER_AUTOSCALER="$CLUSTER_AUTOSCALER" PATH="$PATH")
+fi
 
 trap lab/down.sh EXIT
 lab/up.sh
-"$LAB/in.sh" env TIDYSCALE_LAB="$LAB" "$LAB/suite.test" -test.v -test.timeout=2h "$@"
+"$LAB/in.sh" env "${variables[@]}" "$LAB/suite.test" -test.v -test.timeout=2h "$@"

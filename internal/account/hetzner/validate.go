@@ -12,13 +12,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
+
+	"github.com/tidyscale/tidyscale/internal/account"
 )
 
 // Validate implements [account.Settings].
 func (s *Settings) Validate() error {
 	var errs []error
 	if !s.Token.IsZero() {
-		errs = append(errs, under("token", s.Token.Validate())...)
+		errs = append(errs, account.Under("token", s.Token.Validate()))
 	}
 	if s.Endpoint != "" {
 		u, err := url.Parse(s.Endpoint)
@@ -34,7 +36,7 @@ func (s *Settings) Validate() error {
 	case value == "" || key == cloud.GroupLabel:
 		errs = append(errs, fmt.Errorf("clusterLabel: %q is not a label of your own such as cluster=prod", s.ClusterLabel))
 	default:
-		errs = append(errs, under("clusterLabel", checkLabel(key, value))...)
+		errs = append(errs, account.Under("clusterLabel", checkLabel(key, value)))
 	}
 	if p := s.ReservePercent; p != nil && (*p < 0 || *p > 80) {
 		errs = append(errs, fmt.Errorf("reservePercent: %d is not between 0 and 80", *p))
@@ -47,7 +49,7 @@ func (s *Settings) Validate() error {
 		if slices.ContainsFunc(s.Groups[:i], func(other Group) bool { return other.Name == g.Name }) {
 			errs = append(errs, fmt.Errorf("%s: name: another group has it too", where))
 		}
-		errs = append(errs, under(where, s.checkGroup(g)...)...)
+		errs = append(errs, account.Under(where, s.checkGroup(g)...))
 	}
 	return errors.Join(errs...)
 }
@@ -84,7 +86,7 @@ func (s *Settings) checkGroup(g Group) []error {
 		problem("createTimeout: must be above zero")
 	}
 	for _, key := range slices.Sorted(maps.Keys(g.ServerLabels)) {
-		errs = append(errs, under("serverLabels", checkLabel(key, g.ServerLabels[key]))...)
+		errs = append(errs, account.Under("serverLabels", checkLabel(key, g.ServerLabels[key])))
 	}
 	key, value := s.clusterLabel()
 	if given, ok := g.ServerLabels[key]; ok && given != value {
@@ -104,19 +106,6 @@ func checkLabel(key, value string) error {
 		return fmt.Errorf("%q: %s", key+"="+value, strings.Join(problems, "; "))
 	}
 	return nil
-}
-
-// under puts a key in front of each error, and of each part of a joined one.
-func under(key string, errs ...error) []error {
-	var keyed []error
-	for _, err := range errs {
-		if joined, ok := err.(interface{ Unwrap() []error }); ok {
-			keyed = append(keyed, under(key, joined.Unwrap()...)...)
-		} else if err != nil {
-			keyed = append(keyed, fmt.Errorf("%s: %w", key, err))
-		}
-	}
-	return keyed
 }
 
 func enabled(setting *bool) bool { return setting == nil || *setting }

@@ -57,7 +57,7 @@ var (
 
 // Validate implements [account.Settings].
 func (s *Settings) Validate() error {
-	errs := []error{under("token", s.Token.Validate()), under("endpoint", checkEndpoint(s.Endpoint))}
+	errs := []error{account.Under("token", s.Token.Validate()), account.Under("endpoint", checkEndpoint(s.Endpoint))}
 	if s.Cluster < 0 || s.Cluster == 0 && (len(s.Groups) > 0 || s.OneNodePools != nil) {
 		errs = append(errs, errors.New("cluster: node groups need the id of their LKE cluster"))
 	}
@@ -65,13 +65,13 @@ func (s *Settings) Validate() error {
 		errs = append(errs, fmt.Errorf("pollInterval: %v is negative", s.PollInterval))
 	}
 	for i, group := range s.Groups {
-		errs = append(errs, under(fmt.Sprintf("groups[%d]", i), group.validate(s.Groups[:i])))
+		errs = append(errs, account.Under(fmt.Sprintf("groups[%d]", i), group.validate(s.Groups[:i])))
 		if s.OneNodePools != nil && typeID.MatchString(group.Name) {
 			errs = append(errs, fmt.Errorf("groups[%d]: name: %q could be a Linode type, and so the id of a group of one-node pools", i, group.Name))
 		}
 	}
 	if s.OneNodePools != nil {
-		errs = append(errs, under("oneNodePools", s.OneNodePools.validate()))
+		errs = append(errs, account.Under("oneNodePools", s.OneNodePools.validate()))
 	}
 	return errors.Join(errs...)
 }
@@ -99,7 +99,7 @@ func (p *OneNodePools) validate() error {
 		} else if slices.ContainsFunc(p.Types[:i], func(e Type) bool { return e.Type == t.Type }) {
 			err = fmt.Errorf("type: %q is listed twice", t.Type)
 		}
-		errs = append(errs, under(fmt.Sprintf("types[%d]", i), err))
+		errs = append(errs, account.Under(fmt.Sprintf("types[%d]", i), err))
 	}
 	return errors.Join(errs...)
 }
@@ -118,21 +118,6 @@ func checkEndpoint(endpoint string) error {
 		return errors.New("need https, because every request carries the token")
 	}
 	return nil
-}
-
-// under puts a key in front of each error that err joins.
-func under(key string, err error) error {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		var errs []error
-		for _, part := range joined.Unwrap() {
-			errs = append(errs, under(key, part))
-		}
-		return errors.Join(errs...)
-	}
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s: %w", key, err)
 }
 
 // Portable replaces a token taken from an INI file with a reference to a

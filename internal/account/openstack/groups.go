@@ -79,7 +79,7 @@ func (g Groups) validate() error {
 	}
 	for i, group := range g.Heat {
 		key := fmt.Sprintf("heat[%d]", i)
-		errs = append(errs, under(key, errors.Join(needed("name", group.Name), needed("stack", group.Stack), group.Validate(), group.validate())))
+		errs = append(errs, account.Under(key, errors.Join(needed("name", group.Name), needed("stack", group.Stack), group.Validate(), group.validate())))
 		for _, earlier := range g.Heat[:i] {
 			switch {
 			case earlier.Name == group.Name:
@@ -102,12 +102,12 @@ func (m *Magnum) validate() error {
 	}
 	for i, group := range m.Groups {
 		key := fmt.Sprintf("groups[%d]", i)
-		errs = append(errs, under(key, errors.Join(needed("name", group.Name), group.Validate())))
+		errs = append(errs, account.Under(key, errors.Join(needed("name", group.Name), group.Validate())))
 		if slices.ContainsFunc(m.Groups[:i], func(earlier MagnumGroup) bool { return earlier.Name == group.Name }) {
 			errs = append(errs, fmt.Errorf("%s: node group %q is listed twice", key, group.Name))
 		}
 	}
-	return under("magnum", errors.Join(errs...))
+	return account.Under("magnum", errors.Join(errs...))
 }
 
 func needed(key, value string) error {
@@ -115,20 +115,4 @@ func needed(key, value string) error {
 		return fmt.Errorf("%s is empty", key)
 	}
 	return nil
-}
-
-// under puts a key in front of each of the errors joined in err.
-func under(key string, err error) error {
-	if err == nil {
-		return nil
-	}
-	joined, ok := err.(interface{ Unwrap() []error })
-	if !ok {
-		return fmt.Errorf("%s: %w", key, err)
-	}
-	var errs []error
-	for _, one := range joined.Unwrap() {
-		errs = append(errs, under(key, one))
-	}
-	return errors.Join(errs...)
 }

@@ -41,7 +41,7 @@ func (m *Magnum) check(ctx context.Context, client *cloud.Client) []account.Find
 		findings = append(findings, account.Finding{
 			Check: cluster.Check, Severity: account.Warning,
 			Message: fmt.Sprintf("user %s did not create it: resizes fail unless the credentials can create trusts, and then they break the cluster's own trust", session.User.Name),
-			Fix:     "Sign in with the cluster's trust, from /etc/kubernetes/cloud-config on a master.",
+			Fix:     "Sign in as the cluster's creator, or with the cluster's trust.",
 		})
 	}
 	for _, spec := range specs {

@@ -88,7 +88,7 @@ func (s *Settings) Validate() error {
 		errs = append(errs, errors.New("give only one of auth, cloud and cloudConfig"))
 	}
 	if s.Auth != nil {
-		errs = append(errs, under("auth", s.Auth.validate()))
+		errs = append(errs, account.Under("auth", s.Auth.validate()))
 	}
 	if _, err := parseInterface(s.Interface); err != nil {
 		errs = append(errs, err)

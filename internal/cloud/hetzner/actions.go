@@ -125,6 +125,7 @@ func (s *actions) poll(ctx context.Context) error {
 		}
 		replies, _, err := s.api.Action.List(ctx, opts)
 		if err != nil && !hcloud.IsError(err, hcloud.ErrorCodeNotFound) {
+			s.abandonOld()
 			return ReadError(err, "polling actions")
 		}
 		byID := map[int64]*hcloud.Action{}
@@ -138,6 +139,17 @@ func (s *actions) poll(ctx context.Context) error {
 		s.mu.Unlock()
 	}
 	return nil
+}
+
+// abandonOld applies the time limit when no poll gets through.
+func (s *actions) abandonOld() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, a := range s.running {
+		if time.Since(a.began) > actionLimit {
+			s.update(a, nil)
+		}
+	}
 }
 
 // claimDue returns the actions that are due, and as many more as ride along
