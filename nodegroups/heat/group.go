@@ -118,11 +118,39 @@ func (g *Group) Resize(ctx context.Context, change nodegroups.Change, submit fun
 	if err != nil {
 		return err
 	}
+	if err := g.checkUnhealthy(ctx, s, keys(change.Delete)); err != nil {
+		return err
+	}
 	err = submit(ctx, resize)
 	if err == nil || fault.Is(err, fault.OutcomeUnknown) {
 		g.sent = &sent{Resize: resize, until: time.Now().Add(g.config.Patience / 4)}
 	}
 	return err
+}
+
+// unhealthy marks what the next update replaces: a whole group, if it is one.
+const unhealthy = "CHECK_FAILED"
+
+func errUnhealthy(what string) error {
+	return fault.Errorf(fault.Permanent, "%s is %s, so any resize would make Heat replace it: update the stack yourself, or undo that with `openstack stack resource mark unhealthy --reset`", what, unhealthy)
+}
+
+// checkUnhealthy refuses while Heat would replace a server that nobody drained.
+func (g *Group) checkUnhealthy(ctx context.Context, s *snapshot, victims []string) error {
+	for _, index := range without(s.present(), victims) {
+		id := s.serverID(index)
+		if s.rows[index].Status != unhealthy || id == "" {
+			continue
+		}
+		gone, err := serverGone(ctx, g.api.client, id)
+		if err != nil {
+			return err
+		}
+		if !gone {
+			return errUnhealthy("member " + index + " of stack " + s.nested.Name)
+		}
+	}
+	return nil
 }
 
 // admitsUpdate refuses while an update would do more than resize the group.
@@ -135,8 +163,10 @@ func (s *snapshot) admitsUpdate(neighbours []resource) error {
 	case status.InProgress() && status.Action() != "UPDATE":
 		return fault.Errorf(fault.TryLater, "it is %s", status)
 	}
-	for _, other := range neighbours {
+	for _, other := range append(neighbours, s.group) {
 		switch {
+		case other.Status == unhealthy:
+			return errUnhealthy(other.Name)
 		case other.Name == s.group.Name || other.Type != groupType && other.Type != serverType:
 		case other.Status.Failed():
 			return fault.Errorf(fault.Permanent, "%s is %s, and a resize would make Heat rebuild its failed servers: repair it first", other.Name, other.Status)

@@ -33,6 +33,7 @@ func serverNames(ctx context.Context, client *cloud.Client, prefix string) (map[
 }
 
 // serverGone reports whether Nova itself says that a server no longer exists.
+// A soft-deleted one counts: it keeps its port, but it is no working member.
 func serverGone(ctx context.Context, client *cloud.Client, id string) (bool, error) {
 	nova, err := client.Compute(ctx)
 	if err != nil {
@@ -42,7 +43,7 @@ func serverGone(ctx context.Context, client *cloud.Client, id string) (bool, err
 	if err == nil {
 		return server.Status == "DELETED" || server.Status == "SOFT_DELETED", nil
 	}
-	if fault.Is(err, fault.NotFound) {
+	if fault.Is(err, fault.NotFound) && fault.Code(err) == "itemNotFound" {
 		return true, nil
 	}
 	return false, fmt.Errorf("reading server %s: %w", id, err)

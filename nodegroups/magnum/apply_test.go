@@ -138,10 +138,31 @@ func TestHalfDeletedIndexIsNotWantedBack(t *testing.T) {
 
 func TestMastersInTheSameStackAreLeftAlone(t *testing.T) {
 	withGroup(t, 2, func(f *fixture) {
-		f.SetResourceStatus(f.stackID, "kube_masters", "CHECK_FAILED")
-		f.wantRefusal(f.removal(2, "0"), fault.Permanent, "kube_masters is CHECK_FAILED")
+		f.SetResourceStatus(f.stackID, "kube_masters", "UPDATE_FAILED")
+		f.wantRefusal(f.removal(2, "0"), fault.Permanent, "kube_masters is UPDATE_FAILED")
 		f.SetResourceStatus(f.stackID, "kube_masters", "UPDATE_IN_PROGRESS")
 		f.wantRefusal(f.removal(2, "0"), fault.TryLater, "kube_masters")
+	})
+}
+
+func TestNoResizeMakesHeatReplaceWhatIsMarkedUnhealthy(t *testing.T) {
+	for _, resource := range []string{"kube_minions", "network", "1"} {
+		withGroup(t, 2, func(f *fixture) {
+			f.SetResourceStatus(f.stackID, resource, "CHECK_FAILED")
+			f.wantRefusal(f.removal(2, "0"), fault.Permanent, "mark unhealthy --reset")
+			f.wantRefusal(nodegroups.Change{From: 2, Size: 3}, fault.Permanent, "mark unhealthy --reset")
+		})
+	}
+}
+
+func TestUnhealthyMemberThatIsNamedOrHasNoServerStopsNothing(t *testing.T) {
+	withGroup(t, 3, func(f *fixture) {
+		f.Destroy(f.member("1").ID)
+		f.SetResourceStatus(f.stackID, "0", "CHECK_FAILED")
+		f.SetResourceStatus(f.stackID, "1", "CHECK_FAILED")
+		f.apply(f.removal(3, "0"))
+		f.wantDeleted("0", "1")
+		f.want("1:running 2:running")
 	})
 }
 

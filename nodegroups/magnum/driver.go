@@ -45,9 +45,10 @@ func (d *driver) Observe(ctx context.Context) (nodegroups.Observation, error) {
 	observation.Busy = d.isAhead(group, count) || observation.Busy
 	// When Heat refuses an update the stack stays COMPLETE, and only Magnum knows.
 	if heat.Status(group.Status).Failed() && observation.Trouble == "" {
-		observation.Trouble = fmt.Sprintf("Magnum says %s: %s", group.Status, heat.Brief(group.StatusReason))
+		// Magnum's reason is then Heat's refusal, which can quote parameters.
+		observation.Trouble = fmt.Sprintf("Magnum says %s: see `openstack coe nodegroup show %s %s`", group.Status, d.api.cluster, d.uuid)
 		if strings.Contains(group.StatusReason, "Internal Error") {
-			observation.Trouble += " (Heat answers so when the credentials cannot create a trust and another user last updated the stack: have the cluster's creator resize it once, and sign in with the cluster's trust)"
+			observation.Trouble = fmt.Sprintf("Magnum says %s: Internal Error, as when another user last updated the stack and these credentials cannot create a trust: have the cluster's creator resize it once, and sign in as the creator or with the cluster's trust", group.Status)
 		}
 	}
 	if least, most := clamp(d.least, group), clamp(d.most, group); d.most > 0 && (least != d.least || most != d.most) {

@@ -72,6 +72,10 @@ func (c *Cloud) ensureMember(s *stack, index string) {
 	case m == nil || m.leaving():
 		m = c.newMember(s, index)
 		c.later(m, 0.4, func() { c.launch(s, m) })
+	case m.status == "CHECK_FAILED":
+		c.deleteServer(m.server)
+		m.server = nil
+		fallthrough
 	case m.failed():
 		m.state = state{"UPDATE_IN_PROGRESS", "state changed", c.now}
 		c.later(m, 0.4, func() { c.launch(s, m) })

@@ -88,10 +88,18 @@ func (c *Cloud) AddStack(spec Stack) string {
 	return c.addStack(spec, spec.Name, nil).id
 }
 
-// SetResourceStatus sets the status of a resource other than the group.
+// SetResourceStatus sets the status of the group, of a member, or of any other
+// resource, which it adds.
 func (c *Cloud) SetResourceStatus(stackID, resource, status string) {
 	defer c.lock()()
-	c.stack(stackID).neighbours[resource] = status
+	switch s := c.stack(stackID); {
+	case resource == s.Resource:
+		s.group.status = status
+	case s.member(resource) != nil:
+		s.member(resource).status = status
+	default:
+		s.neighbours[resource] = status
+	}
 }
 
 // Updates returns how many updates of a stack Heat has taken.
