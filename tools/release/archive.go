@@ -58,12 +58,12 @@ func (r release) writeArchives(ctx context.Context) error {
 	for _, file := range files {
 		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(file.content), file.name)
 	}
-	if err := os.MkdirAll(r.out, 0o755); err != nil {
+	if err := os.MkdirAll(r.out, 0o755); err != nil { //nolint:gosec // A release is for everyone to read.
 		return err
 	}
 	for _, file := range append(files, entry{name: "SHA256SUMS", content: sums}) {
 		path := filepath.Join(r.out, file.name)
-		if err := os.WriteFile(path, file.content, 0o644); err != nil {
+		if err := os.WriteFile(path, file.content, 0o644); err != nil { //nolint:gosec // Likewise.
 			return err
 		}
 		fmt.Fprintln(r.progress, "wrote", path)
