@@ -94,13 +94,12 @@ func newMutualTLS(files TLS, log *slog.Logger) (credentials.TransportCredentials
 // current falls back to the last good files, because a rotation may be caught
 // between writing the certificate and writing its key.
 func (m *mutualTLS) current(*tls.ClientHelloInfo) (*tls.Config, error) {
-	config, err := m.files.load()
-	if err != nil {
+	if config, err := m.files.load(); err == nil {
+		m.good.Store(config)
+	} else {
 		m.unreadable.Do(func() { m.log.Warn("Keeping the previous TLS files", "error", err) })
-		return m.good.Load(), nil
 	}
-	m.good.Store(config)
-	return config, nil
+	return m.good.Load(), nil
 }
 
 // ServerHandshake logs why a client was turned away, which the client itself

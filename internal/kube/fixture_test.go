@@ -28,7 +28,7 @@ type connection struct {
 
 // newAPI returns a fake that, unlike the plain one, checks resourceVersions.
 func newAPI() *fake.Clientset {
-	api := fake.NewSimpleClientset() //nolint:staticcheck // Field management is slow and not under test.
+	api := fake.NewSimpleClientset()
 	var versions int
 	api.PrependReactor("*", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		write, ok := action.(interface{ GetObject() runtime.Object })
