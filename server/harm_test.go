@@ -84,6 +84,8 @@ func TestDecreaseTakesBackOnlyWhatIsNotMade(t *testing.T) {
 		wantCode(t, p.increase(p.workers, 2), codes.OK, "")
 		wantCode(t, p.decrease(p.workers, -3), codes.OK, "")
 		wantCode(t, p.decrease(p.workers, -3), codes.OK, "")
+		// A request already on its way must meet the outage too.
+		time.Sleep(time.Minute)
 		p.rig.Wire.Meddle(nil)
 		p.rig.Settle()
 		if n := len(p.rig.Servers("workers")); n != 4 || p.target(p.workers) != 4 {
