@@ -76,7 +76,7 @@ func (m Member) label() string {
 	case m.ID == "":
 		return "Member " + m.Key
 	case m.Name == m.Key:
-		return "Machine " + m.Machine.String()
+		return "Machine " + m.String()
 	}
 	return fmt.Sprintf("Machine %s, member %s,", m.Machine, m.Key)
 }

@@ -68,7 +68,7 @@ func ReadText(path string) ([]byte, error) {
 	if info, err := os.Stat(path); err == nil && info.Size() > MaxFileSize {
 		return nil, fmt.Errorf("%s has %d bytes; the limit is %d", path, info.Size(), MaxFileSize)
 	}
-	raw, err := os.ReadFile(path) //nolint:gosec // The operator chooses the path.
+	raw, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}

@@ -171,8 +171,9 @@ func (tr *trial) checkWorkWasDoneOnce() {
 	if least := len(tr.initial) + tr.owed - deleted; len(servers) < least && !tr.meddled && !tr.shortage && !refused {
 		tr.violated("%d machines exist, and %d were asked for", len(servers), least)
 	}
+	calledOff := len(tr.Events(event.DeletionFailed)) > 0 && tr.excusable()
 	for _, s := range servers {
-		if tr.asked[s.ID] && !(tr.excusable() && len(tr.Events(event.DeletionFailed)) > 0) {
+		if tr.asked[s.ID] && !calledOff {
 			tr.violated("machine %s was never deleted", s.Name)
 		}
 	}
