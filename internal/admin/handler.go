@@ -6,10 +6,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,6 +35,8 @@ type Resolution struct {
 	nodegroups.Resolution
 	// Error is why it leads no further.
 	Error string `json:"error,omitempty"`
+	// Inconclusive says that the node may be in a group that could not be read.
+	Inconclusive bool `json:"inconclusive,omitempty"`
 }
 
 // Resolve looks a node up by its name or its provider ID.
@@ -41,10 +46,28 @@ func Resolve(groups *nodegroups.Provider, node string) Resolution {
 		ref = nodegroups.NodeRef{ProviderID: node}
 	}
 	resolution, err := groups.Resolve(ref)
-	if err != nil {
-		return Resolution{Resolution: resolution, Error: strings.TrimPrefix(err.Error(), nodegroups.ErrInvalid.Error()+": ")}
+	if err == nil {
+		return Resolution{Resolution: resolution}
 	}
-	return Resolution{Resolution: resolution}
+	listing := unlisted(groups.Troubles())
+	if listing != nil && errors.Is(err, nodegroups.ErrInvalid) {
+		err = listing
+	}
+	unread := func(g nodegroups.GroupStatus) bool { return g.Observed.IsZero() }
+	return Resolution{
+		Resolution:   resolution,
+		Error:        strings.TrimPrefix(err.Error(), nodegroups.ErrInvalid.Error()+": "),
+		Inconclusive: listing != nil || slices.ContainsFunc(groups.Status(), unread),
+	}
+}
+
+// unlisted is nil if every cloud's groups are known.
+func unlisted(troubles map[string]string) error {
+	var errs []error
+	for _, cloud := range slices.Sorted(maps.Keys(troubles)) {
+		errs = append(errs, fmt.Errorf("no known group has it, but those of %s can't all be listed: %s", cloud, troubles[cloud]))
+	}
+	return errors.Join(errs...)
 }
 
 // Server is what the handler shows and acts on.

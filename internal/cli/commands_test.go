@@ -39,6 +39,9 @@ func TestABadCommandLineNamesItsCause(t *testing.T) {
 		"--max-removals must be at least 1":      {"sweep", file, "--max-removals=0"},
 		"need a host and a port":                 {"status", "--address=localhost"},
 		"is not tidyscale":                       {"status", "--address", s.host(http.NotFoundHandler())},
+		"serve takes only flags, and got 1":      serve("tidyscale.yaml"),
+		"takes one Node's name or provider ID":   {"resolve"},
+		"give either --address":                  {"resolve", "a", file, "--address=127.0.0.1:0"},
 		`unknown command "check"`:                {"config", "check"},
 	} {
 		_, stderr := s.run(exitFailed, args...)
@@ -56,7 +59,7 @@ func TestEveryExampleUsesFlagsThatExist(t *testing.T) {
 			t.Errorf("%s has no example", queue[0].CommandPath())
 		}
 		for line := range strings.Lines(strings.ReplaceAll(queue[0].Example, "\\\n", "")) {
-			_, arguments, ok := strings.Cut(strings.ReplaceAll(line, "-c tidyscale", ""), " tidyscale ")
+			_, arguments, ok := strings.Cut(strings.ReplaceAll(line, "-n tidyscale", ""), " tidyscale ")
 			cmd, flags, err := root().Find(strings.Fields(arguments))
 			if err == nil {
 				err = cmd.ParseFlags(flags)
@@ -105,6 +108,23 @@ func TestResolveLeadsToTheStackIndex(t *testing.T) {
 		var stranger admin.Resolution
 		s.runJSON(&stranger, exitFindings, "resolve", "aws:///i-1&node=x", source)
 		s.wantText(stranger.Error, "aws:///i-1&node=x names no member")
+	}
+}
+
+func TestResolveDoesNotTakeAnOutageForAStranger(t *testing.T) {
+	// A Hetzner group is known before it is read, and a Magnum one is not.
+	for name, world := range map[string]sim.World{"hetzner": hetznersim.NewWorld(twoWorkers), "magnum": openstacksim.NewWorld(twoWorkers)} {
+		t.Run(name, func(t *testing.T) {
+			s := newShell(t)
+			section, wire := s.section(world)
+			wire.Meddle(func(*http.Request) sim.Mishap { return sim.Mishap{Status: http.StatusServiceUnavailable} })
+			var member admin.Resolution
+			s.runJSON(&member, exitFailed, "resolve", world.Servers()[0].ProviderID, s.configure(config.Shared{}, section))
+			if !member.Inconclusive {
+				t.Errorf("got %+v", member)
+			}
+			s.wantText(member.Error, "503")
+		})
 	}
 }
 

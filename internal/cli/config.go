@@ -47,7 +47,7 @@ mistake. It needs no credentials and makes no request.
 Exit status: 0 if the configuration is valid, 1 if not.`,
 		Example: `  tidyscale config validate tidyscale.yaml
   tidyscale config validate tidyscale.yaml --secrets -o json`,
-		Args: cobra.MaximumNArgs(1),
+		Args: arguments(0, 1, "one file"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 {
 				if from.file != "" {
@@ -82,7 +82,7 @@ func schemaCommand() *cobra.Command {
 		Use:     "schema",
 		Short:   "Print the configuration file's JSON Schema",
 		Example: "  tidyscale config schema > tidyscale.schema.json",
-		Args:    cobra.NoArgs,
+		Args:    onlyFlags,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return printJSON(cmd.OutOrStdout(), config.Schema()) },
 	}
 }
@@ -98,7 +98,7 @@ say where to put them.`,
 		Example: `  tidyscale config migrate --cloud-provider=hetzner --nodes=0:10:cpx32:fsn1:workers
   tidyscale config migrate --cloud-provider=magnum --cloud-config=cloud.conf \
     --cluster-name=prod --nodes=1:10:default-worker > tidyscale.yaml`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if from.provider == "" {
 				return fmt.Errorf("give --cloud-provider=%s with that provider's settings", strings.Join(config.Providers(), "|"))

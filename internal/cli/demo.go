@@ -27,7 +27,7 @@ Exit status: 0 if every outcome is right, 1 if not.`,
 		Example: `  tidyscale demo
   tidyscale demo --serve
   grpcurl -plaintext 127.0.0.1:8086 list`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Version = thisBuild().Version
 			if serve {

@@ -37,7 +37,7 @@ Exit status: 0 if no check failed, 2 if one did, 1 if the checks could not run.`
 		Example: `  tidyscale doctor --config tidyscale.yaml --kubeconfig ~/.kube/config
   tidyscale doctor --cloud-provider=magnum --cloud-config=cloud.conf \
     --cluster-name=prod --nodes=1:10:default-worker -o json`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			s, err := openSession(cmd, &from, &where)
 			if err != nil {

@@ -27,17 +27,21 @@ func resolveCommand(getenv func(string) string) *cobra.Command {
 deleting it would remove. It asks the running server; given serve's settings, it
 reads the cloud and the cluster itself.
 
-Exit status: 0 if the node is a group's member, 2 if not, 1 on an error.`,
+Exit status: 0 if the node is a group's member, 2 if not, 1 on an error or if
+it may be in a group that can't be read.`,
 		Example: `  tidyscale resolve prod-workers-2
   tidyscale resolve hcloud://4711 -o json
   tidyscale resolve prod-workers-2 --config tidyscale.yaml --kubeconfig ~/.kube/config`,
-		Args: cobra.ExactArgs(1),
+		Args: arguments(1, 1, "one Node's name or provider ID"),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			var resolution admin.Resolution
+			alone := from.given() || where.config.Kubeconfig != ""
 			switch {
 			case args[0] == "":
 				return errors.New("give a Node's name or its provider ID")
-			case from.given() || where.config.Kubeconfig != "":
+			case alone && cmd.Flags().Changed("address"):
+				return errors.New("give either --address, to ask a running server, or serve's settings, not both")
+			case alone:
 				resolution, err = resolveAlone(cmd, &from, &where, args[0])
 			default:
 				resolution, err = client.Resolve(cmd.Context(), args[0])
@@ -47,6 +51,9 @@ Exit status: 0 if the node is a group's member, 2 if not, 1 on an error.`,
 			}
 			if err := out.print(cmd, resolution, func(w io.Writer) { printResolution(w, resolution) }); err != nil || resolution.Error == "" {
 				return err
+			}
+			if resolution.Inconclusive {
+				return errors.New("not every group could be read, so the node may yet be a member")
 			}
 			return errFindings
 		},
@@ -72,9 +79,6 @@ func resolveAlone(cmd *cobra.Command, from *source, where *clusterFlags, node st
 	core := s.Engine(s.cluster, func(event.Event) {})
 	if err := core.Survey(ctx); err != nil {
 		return admin.Resolution{}, err
-	}
-	for cloud, trouble := range core.Groups.Troubles() {
-		fmt.Fprintf(cmd.ErrOrStderr(), "The groups of %s can't all be listed: %s\n", cloud, oneLine(trouble))
 	}
 	return admin.Resolve(core.Groups, node), nil
 }

@@ -78,3 +78,16 @@ drained, and the routes and load-balancer backends that pointed at it.`,
 	)
 	return root
 }
+
+// arguments stands in for cobra's checks, which call a stray argument an unknown
+// command and don't say what a missing one is.
+func arguments(least, most int, wanted string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("%s takes %s, and got %s; see `%s --help`", cmd.Name(), wanted, count(len(args), "argument"), cmd.CommandPath())
+		}
+		return nil
+	}
+}
+
+var onlyFlags = arguments(0, 0, "only flags")

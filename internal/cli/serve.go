@@ -44,7 +44,7 @@ finishes the calls in flight; the journal keeps the rest for the next start.`,
   # Behind a Service
   tidyscale serve --config tidyscale.yaml --listen :8086 --metrics-listen :8087 \
     --tls-cert tls.crt --tls-key tls.key --tls-client-ca ca.crt`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			log := logging.logger(cmd.ErrOrStderr())
 			options.Env, options.Version = environment(getenv, log), thisBuild().Version

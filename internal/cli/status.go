@@ -28,11 +28,11 @@ unfinished work with its age, last error and next try. It calls no cloud.
 
 --release and --drop change things, and are accepted only over loopback and only
 by the replica that leads.`,
-		Example: `  kubectl -n kube-system exec deploy/cluster-autoscaler -c tidyscale -- tidyscale status
+		Example: `  kubectl -n tidyscale exec deploy/tidyscale -- tidyscale status
   tidyscale status -o json | jq '.groups[].work'
   tidyscale status --release workers
   tidyscale status --drop workers/workers-5f3a9c1e`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
 			var (

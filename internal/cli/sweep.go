@@ -38,7 +38,7 @@ the sweep stopped trusting its reads.`,
 		Example: `  tidyscale sweep --config tidyscale.yaml --kubeconfig ~/.kube/config
   tidyscale sweep --config tidyscale.yaml --kubeconfig ~/.kube/config --enforce
   HCLOUD_NETWORK=k8s tidyscale sweep --cloud-provider=hetzner --pod-cidr=10.42.0.0/16 -o json`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if limit < 1 {
 				return errors.New("--max-removals must be at least 1")

@@ -44,7 +44,7 @@ func versionCommand() *cobra.Command {
 		Use:     "version",
 		Short:   "Print the version",
 		Example: "  tidyscale version -o json",
-		Args:    cobra.NoArgs,
+		Args:    onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			b := thisBuild()
 			return out.print(cmd, b, func(w io.Writer) { fmt.Fprintf(w, "tidyscale %s (%s, %s)\n", b.Version, b.Go, b.Platform) })
