@@ -44,6 +44,9 @@ default. Helm reads YAML 1.1, in which a bare off is false.
 {{- end -}}
 
 {{- if eq $shape "cleanup-only" -}}
+  {{- with regexFind `(?i)--(nodes|node-group-auto-discovery|cloud-provider[= ]linode)\b` (join " " .Values.extraArgs) -}}
+    {{- fail (printf "extraArgs has %s, and with node groups tidyscale works only while an autoscaler calls it: remove it, or choose another shape" .) -}}
+  {{- end -}}
   {{- range $cloud, $section := $config -}}
     {{- range $key := list "groups" "magnum" "heat" "oneNodePools" -}}
       {{- if and (kindIs "map" $section) (get $section $key) -}}
