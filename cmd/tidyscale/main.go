@@ -6,12 +6,17 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/tidyscale/tidyscale/internal/cli"
 )
 
 func main() {
+	// A sidecar is short of memory before it is short of CPU.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(70)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal begins an orderly stop; a second ends the process at once.
 	context.AfterFunc(ctx, stop)

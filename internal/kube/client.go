@@ -14,9 +14,6 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
-	authorizationv1 "k8s.io/client-go/kubernetes/typed/authorization/v1"
-	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
-	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
@@ -50,9 +47,7 @@ type Config struct {
 
 // Client is a connection to one cluster.
 type Client struct {
-	core          corev1.CoreV1Interface
-	coordination  coordinationv1.CoordinationV1Interface
-	authorization authorizationv1.AuthorizationV1Interface
+	api
 
 	namespace, instance string
 	log                 *slog.Logger
@@ -84,11 +79,7 @@ func Connect(config Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connecting to Kubernetes: %w", err)
 	}
-	var errs [3]error
-	c.core, errs[0] = corev1.NewForConfigAndClient(connection, shared)
-	c.coordination, errs[1] = coordinationv1.NewForConfigAndClient(connection, shared)
-	c.authorization, errs[2] = authorizationv1.NewForConfigAndClient(connection, shared)
-	if err := cmp.Or(errs[:]...); err != nil {
+	if c.api, err = newAPIClients(connection, shared, c.namespace); err != nil {
 		return nil, fmt.Errorf("connecting to Kubernetes: %w", err)
 	}
 	return c, nil

@@ -37,7 +37,7 @@ func (c *Cluster) Nodes() (*machine.Nodes, error) { return c.nodes.snapshot() }
 func (c *Cluster) CurrentNodes(ctx context.Context) (*machine.Nodes, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	_, unreachable := c.client.core.Nodes().List(ctx, metav1.ListOptions{Limit: 1})
+	_, unreachable := c.client.nodes.List(ctx, metav1.ListOptions{Limit: 1})
 	nodes, err := c.Nodes()
 	if unreachable != nil {
 		return nodes, fmt.Errorf("reading Nodes: %w", unreachable)
@@ -50,7 +50,7 @@ func (c *Cluster) Uncordon(ctx context.Context, node *machine.Node) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		live, err := c.client.core.Nodes().Get(ctx, node.Name, metav1.GetOptions{})
+		live, err := c.client.nodes.Get(ctx, node.Name, metav1.GetOptions{})
 		if err != nil || string(live.UID) != node.UID {
 			return err
 		}
@@ -64,7 +64,7 @@ func (c *Cluster) Uncordon(ctx context.Context, node *machine.Node) error {
 			"spec":     map[string]any{"unschedulable": false, "taints": slices.DeleteFunc(live.Spec.Taints, condemns)},
 		})
 		if err == nil {
-			_, err = c.client.core.Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+			_, err = c.client.nodes.Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 		}
 		return err
 	})
@@ -78,7 +78,7 @@ func (c *Cluster) Uncordon(ctx context.Context, node *machine.Node) error {
 func (c *Cluster) DeleteNode(ctx context.Context, node *machine.Node) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	err := c.client.core.Nodes().Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(node.UID))
+	err := c.client.nodes.Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(node.UID))
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 		return fmt.Errorf("deleting Node %s: %w", node.Name, err)
 	}
@@ -88,7 +88,7 @@ func (c *Cluster) DeleteNode(ctx context.Context, node *machine.Node) error {
 // Services reads all Services of type LoadBalancer.
 func (c *Cluster) Services(ctx context.Context) ([]*corev1.Service, error) {
 	var services []*corev1.Service
-	_, err := eachPage(ctx, c.client.core.Services(metav1.NamespaceAll).List, func(page *corev1.ServiceList) {
+	_, err := eachPage(ctx, c.client.services(metav1.NamespaceAll).List, func(page *corev1.ServiceList) {
 		for _, service := range page.Items {
 			// The API server can select by type only from 1.31.
 			if service.Spec.Type == corev1.ServiceTypeLoadBalancer {
@@ -107,7 +107,7 @@ func (c *Cluster) Services(ctx context.Context) ([]*corev1.Service, error) {
 func (c *Cluster) Service(ctx context.Context, namespace, name string) (*corev1.Service, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	service, err := c.client.core.Services(namespace).Get(ctx, name, metav1.GetOptions{})
+	service, err := c.client.services(namespace).Get(ctx, name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil, nil
@@ -124,7 +124,7 @@ func (c *Cluster) Annotate(ctx context.Context, service *corev1.Service, key, va
 	// A UID can't be changed, so the patch fails on a namesake.
 	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": service.UID, "annotations": map[string]string{key: value}}})
 	if err == nil {
-		_, err = c.client.core.Services(service.Namespace).Patch(ctx, service.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		_, err = c.client.services(service.Namespace).Patch(ctx, service.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	}
 	if err != nil {
 		return fmt.Errorf("annotating Service %s/%s: %w", service.Namespace, service.Name, err)

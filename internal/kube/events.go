@@ -7,8 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes/scheme"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 
 	"github.com/tidyscale/tidyscale/internal/event"
@@ -20,8 +18,8 @@ func (c *Client) Events(ctx context.Context) event.Sink {
 	// Most Events share one object, the Lease, and the default allowance for an
 	// object is one Event in five minutes.
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{QPS: 1, BurstSize: 100}))
-	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: c.core.Events(metav1.NamespaceAll)})
-	recorder := broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: c.instance})
+	broadcaster.StartRecordingToSink(eventWriter{ctx, c.api})
+	recorder := broadcaster.NewRecorder(c.scheme, corev1.EventSource{Component: c.instance})
 	return func(e event.Event) {
 		if ctx.Err() != nil {
 			return
@@ -32,6 +30,24 @@ func (c *Client) Events(ctx context.Context) event.Sink {
 		}
 		recorder.Event(c.reference(e.Object), kind, string(e.Reason), text(e))
 	}
+}
+
+// eventWriter is a [record.EventSink].
+type eventWriter struct {
+	ctx context.Context
+	api api
+}
+
+func (w eventWriter) Create(e *corev1.Event) (*corev1.Event, error) {
+	return w.api.events(e.Namespace).Create(w.ctx, e, metav1.CreateOptions{})
+}
+
+func (w eventWriter) Update(e *corev1.Event) (*corev1.Event, error) {
+	return w.api.events(e.Namespace).Update(w.ctx, e, metav1.UpdateOptions{})
+}
+
+func (w eventWriter) Patch(e *corev1.Event, patch []byte) (*corev1.Event, error) {
+	return w.api.events(e.Namespace).Patch(w.ctx, e.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
 }
 
 // text adds what the log has as attributes, since an Event has only its message.

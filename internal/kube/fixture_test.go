@@ -47,17 +47,19 @@ func newAPI() *fake.Clientset {
 	return api
 }
 
-func connect(api *fake.Clientset) *connection {
+func connect(server *fake.Clientset) *connection {
 	c := &connection{fake: &fake.Clientset{}}
-	c.fake.WatchReactionChain = api.WatchReactionChain
+	c.fake.WatchReactionChain = server.WatchReactionChain
 	c.fake.AddReactor("*", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		if c.down.Load() {
 			return true, nil, errDown
 		}
-		object, err := api.Invokes(action, nil)
+		object, err := server.Invokes(action, nil)
 		return true, object, err
 	})
-	c.Client = &Client{core: c.fake.CoreV1(), coordination: c.fake.CoordinationV1(), namespace: "kube-system", instance: DefaultInstance, log: slog.New(slog.DiscardHandler)}
+	core := c.fake.CoreV1()
+	clients := api{nodes: core.Nodes(), configMaps: core.ConfigMaps(defaultNamespace), leases: c.fake.CoordinationV1().Leases(defaultNamespace)}
+	c.Client = &Client{api: clients, namespace: defaultNamespace, instance: DefaultInstance, log: slog.New(slog.DiscardHandler)}
 	return c
 }
 

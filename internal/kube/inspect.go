@@ -23,7 +23,7 @@ type NodeDetail struct {
 // InspectNodes reads every Node from the API server.
 func (c *Client) InspectNodes(ctx context.Context) ([]NodeDetail, error) {
 	var details []NodeDetail
-	_, err := eachPage(ctx, c.core.Nodes().List, func(page *corev1.NodeList) {
+	_, err := eachPage(ctx, c.nodes.List, func(page *corev1.NodeList) {
 		for _, n := range page.Items {
 			details = append(details, NodeDetail{
 				Node: slim(&n, nil), MachineID: n.Status.NodeInfo.MachineID,

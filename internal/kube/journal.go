@@ -31,7 +31,7 @@ func (s configMaps) objectName(record string) string { return s.instance + "." +
 func (s configMaps) Read(ctx context.Context, name string) ([]byte, string, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	record, err := s.core.ConfigMaps(s.namespace).Get(ctx, s.objectName(name), metav1.GetOptions{})
+	record, err := s.configMaps.Get(ctx, s.objectName(name), metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil, "", nil
@@ -68,9 +68,9 @@ func (s configMaps) write(ctx context.Context, name string, data []byte, version
 		record.BinaryData = map[string][]byte{recordKey: data}
 	}
 	if version == "" {
-		return s.core.ConfigMaps(s.namespace).Create(ctx, record, metav1.CreateOptions{})
+		return s.configMaps.Create(ctx, record, metav1.CreateOptions{})
 	}
-	return s.core.ConfigMaps(s.namespace).Update(ctx, record, metav1.UpdateOptions{})
+	return s.configMaps.Update(ctx, record, metav1.UpdateOptions{})
 }
 
 // labels leaves out app.kubernetes.io/instance, by which Argo CD would claim

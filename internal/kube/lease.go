@@ -9,7 +9,6 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	typedcoordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 )
 
 // leaseTimeout leaves room for a second try within one term.
@@ -30,14 +29,10 @@ type lease struct {
 
 func (l *lease) String() string { return l.client.namespace + "/" + l.client.instance }
 
-func (l *lease) api() typedcoordinationv1.LeaseInterface {
-	return l.client.coordination.Leases(l.client.namespace)
-}
-
 func (l *lease) acquire(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, leaseTimeout)
 	defer cancel()
-	object, err := l.api().Get(ctx, l.client.instance, metav1.GetOptions{})
+	object, err := l.client.leases.Get(ctx, l.client.instance, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return l.create(ctx)
@@ -50,7 +45,7 @@ func (l *lease) acquire(ctx context.Context) error {
 		}
 	}
 	object.Spec = l.claim(object.Spec.LeaseTransitions)
-	if _, err = l.api().Update(ctx, object, metav1.UpdateOptions{}); apierrors.IsConflict(err) {
+	if _, err = l.client.leases.Update(ctx, object, metav1.UpdateOptions{}); apierrors.IsConflict(err) {
 		return fmt.Errorf("%w: another replica was quicker", errHeld)
 	}
 	return err
@@ -62,7 +57,7 @@ func (l *lease) create(ctx context.Context) error {
 		return fmt.Errorf("%w: it was deleted while held", errHeld)
 	}
 	object := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: l.client.instance, Labels: l.client.labels()}, Spec: l.claim(nil)}
-	_, err := l.api().Create(ctx, object, metav1.CreateOptions{})
+	_, err := l.client.leases.Create(ctx, object, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("%w: another replica was quicker", errHeld)
 	}
@@ -104,7 +99,7 @@ func (l *lease) release(ctx context.Context) {
 func (l *lease) amend(ctx context.Context, change func(*coordinationv1.LeaseSpec)) error {
 	ctx, cancel := context.WithTimeout(ctx, leaseTimeout)
 	defer cancel()
-	object, err := l.api().Get(ctx, l.client.instance, metav1.GetOptions{})
+	object, err := l.client.leases.Get(ctx, l.client.instance, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return fmt.Errorf("%w: it was deleted", errHeld)
@@ -114,7 +109,7 @@ func (l *lease) amend(ctx context.Context, change func(*coordinationv1.LeaseSpec
 		return fmt.Errorf("%w: its holder is now %q", errHeld, holderOf(object))
 	}
 	change(&object.Spec)
-	_, err = l.api().Update(ctx, object, metav1.UpdateOptions{})
+	_, err = l.client.leases.Update(ctx, object, metav1.UpdateOptions{})
 	return err
 }
 

@@ -77,7 +77,7 @@ func (c *Client) MissingRights(ctx context.Context, f Features) ([]Right, error)
 	cluster, namespaced := Rules(c.instance, f)
 	var missing []Right
 	for _, right := range append(rightsOf(cluster, ""), rightsOf(namespaced, c.namespace)...) {
-		review, err := c.authorization.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+		review, err := c.reviews.Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
 				Verb: right.Verb, Group: right.Group, Resource: right.Resource, Namespace: right.Namespace, Name: right.Name,
 			}},

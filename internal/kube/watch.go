@@ -68,7 +68,7 @@ func (c *Cluster) Synced(ctx context.Context) error {
 // list, because a resumed watch gives no sign of having caught up.
 func (c *Cluster) listAndFollow(ctx context.Context) error {
 	var all []*machine.Node
-	version, err := eachPage(ctx, c.client.core.Nodes().List, func(page *corev1.NodeList) {
+	version, err := eachPage(ctx, c.client.nodes.List, func(page *corev1.NodeList) {
 		for i := range page.Items {
 			all = append(all, c.nodes.share(slim(&page.Items[i], c.annotations)))
 		}
@@ -91,7 +91,7 @@ func (c *Cluster) follow(ctx context.Context, version string, opened func()) (st
 	ctx, cancel := context.WithTimeout(ctx, watchSpan+requestTimeout)
 	defer cancel()
 	began := time.Now()
-	stream, err := c.client.core.Nodes().Watch(ctx, metav1.ListOptions{
+	stream, err := c.client.nodes.Watch(ctx, metav1.ListOptions{
 		ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchSpan.Seconds())),
 	})
 	if err != nil {
