@@ -126,6 +126,7 @@ func TestValuesThatCannotWorkAreRefused(t *testing.T) {
 		"needs mutual TLS":       with("standalone", Values{"tls": Values{}}),
 		"give either":            with("standalone", Values{"tls": Values{"certManager": true, "secretName": "mine"}}),
 		"openstack.heat":         with("cleanup-only", Values{"config": string(read("examples/heat.yaml"))}),
+		"extraArgs has --nodes":  with("cleanup-only", Values{"extraArgs": []string{"--nodes=0:1:a"}}),
 		"shape":                  with("sidecar", Values{"shape": "side-car"}),
 		"replicaCount":           with("sidecar", Values{"replicaCount": 2}),
 		"values don't meet the ": with("sidecar", Values{"config": Values{"version": 1}}),
