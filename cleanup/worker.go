@@ -8,6 +8,10 @@ import (
 	"github.com/tidyscale/tidyscale/internal/event"
 )
 
+// readsCatchUp is the pause between a removal and its undoing. A read that lags
+// would show the backend still there, and nothing would be restored.
+const readsCatchUp = 3 * time.Second
+
 // work takes one hook through its steps, many departures at a time.
 func (c *Cleaner) work(ctx context.Context, hook Hook) {
 	c.repeat(ctx, func() time.Duration {
@@ -39,6 +43,9 @@ func (c *Cleaner) due(hook string) (Step, []Departure, time.Duration) {
 		step, at := e.next(hook, c.policy.RecheckAfter)
 		if step == "" || step == Before && c.claimedAt(e.Machine.ID).IsZero() {
 			continue
+		}
+		if step == undo {
+			at = latest(at, c.progressAt(hook).Add(readsCatchUp))
 		}
 		d := e.Departure
 		d.Seen = e.task(hook).Seen

@@ -152,16 +152,26 @@ func (r *record) refusal(key string, now time.Time) error {
 	return nil
 }
 
-// checkMinimum lets what has failed or doesn't exist go regardless.
+// checkMinimum lets what has failed or doesn't exist go regardless. Nor does
+// what has failed count toward the minimum, since it is about to go.
 func (t *turn) checkMinimum(v *view, victims map[int]NodeRef) error {
-	working := 0
-	for i := range victims {
-		if m := t.seen.Members[i]; m.State != Failed && m.ID != "" {
+	size, working := v.target, 0
+	for _, l := range t.Launches {
+		if l.Failure != nil && v.awaited(l) {
+			size--
+		}
+	}
+	for i, m := range t.seen.Members {
+		switch _, victim := victims[i]; {
+		case v.leaving(i):
+		case m.State == Failed, victim && m.ID == "":
+			size--
+		case victim:
 			working++
 		}
 	}
-	if working > 0 && v.target-len(victims) < t.spec.Min {
-		return fmt.Errorf("%w: size %d less %d is below the minimum of %d", ErrInvalid, v.target, len(victims), t.spec.Min)
+	if working > 0 && size-working < t.spec.Min {
+		return fmt.Errorf("%w: size %d less %d is below the minimum of %d", ErrInvalid, size, working, t.spec.Min)
 	}
 	return nil
 }

@@ -191,6 +191,16 @@ func TestFailedInstancesMayGoBelowTheMinimum(t *testing.T) {
 	})
 }
 
+func TestFailedInstancesDoNotCountTowardTheMinimum(t *testing.T) {
+	onBoth(t, rig.Options{}, func(t *testing.T, r *rig.Rig) {
+		servers := r.Servers("a")
+		r.World.SoldOut(true)
+		r.Increase("a", 2)
+		r.Until("both to fail", func() bool { return len(r.Failed("a")) == 2 })
+		expectError(t, ask(t, r, "a", r.Ref(servers[0]), r.Ref(servers[1]), r.Ref(servers[2])), nodegroups.ErrInvalid, "minimum of 1")
+	})
+}
+
 func TestAPlaceholderNamesItsMachineForAWhile(t *testing.T) {
 	onBoth(t, rig.Options{NoMirror: true}, func(t *testing.T, r *rig.Rig) {
 		before := r.Servers("a")
