@@ -185,7 +185,8 @@ func (w *weather) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 		w.world.ServeHTTP(out, r)
 		return
 	}
-	if !known || time.Since(old.at) > 2*time.Second {
+	// A refused token is about the request, and not a state that a replica lags on.
+	if !known || time.Since(old.at) > 2*time.Second || old.Code == http.StatusUnauthorized {
 		old = reply{time.Now(), httptest.NewRecorder()}
 		w.world.ServeHTTP(old, r)
 		w.mu.Lock()
