@@ -1,7 +1,6 @@
 package reliability
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -84,43 +83,41 @@ func TestACrashAtAnyWriteChangesNothing(t *testing.T) {
 		for name, play := range scenarios {
 			t.Run(c.name+"/"+name, func(t *testing.T) {
 				t.Parallel()
-				run := func(crashAt int, late bool) (end endState, writes int) {
+				run := func(at crash) (end endState, writes int) {
 					synctest.Test(t, func(t *testing.T) {
 						tr := newTrial(t, c)
-						tr.weather.crashIn(crashAt, late)
+						tr.weather.arrange(at)
 						if !play(tr) {
 							return
 						}
 						tr.wait(10 * time.Minute)
 						writes = tr.weather.writesSoFar()
 						if err := tr.conclude(); err != nil {
-							t.Errorf("crash %s: %v", point(crashAt, late), err)
+							t.Errorf("%v: %v", at, err)
 						}
 						end = tr.endState()
 					})
 					return end, writes
 				}
-				want, writes := run(0, false)
+				want, writes := run(crash{})
 				if writes == 0 {
 					t.Skip("this cloud can't refuse a deletion")
 				}
-				for crashAt := 1; crashAt <= writes; crashAt++ {
-					for _, late := range []bool{false, true} {
-						got, _ := run(crashAt, late)
+				kinds := []crash{{}, {late: true}}
+				// Growing by count is the one request that is not safe to plan twice.
+				if name == "scale-up" {
+					kinds = append(kinds, crash{survives: true}, crash{late: true, survives: true})
+				}
+				for write := 1; write <= writes; write++ {
+					for _, at := range kinds {
+						at.write = write
+						got, _ := run(at)
 						if diff := cmp.Diff(want, got); diff != "" {
-							t.Fatalf("crash %s (-undisturbed +crashed):\n%s", point(crashAt, late), diff)
+							t.Fatalf("%v (-undisturbed +disturbed):\n%s", at, diff)
 						}
 					}
 				}
-				t.Logf("%d crashes", 2*writes)
 			})
 		}
 	}
-}
-
-func point(write int, late bool) string {
-	if late {
-		return fmt.Sprintf("after write %d", write)
-	}
-	return fmt.Sprintf("before write %d", write)
 }

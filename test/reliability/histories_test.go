@@ -70,7 +70,7 @@ func (tr *trial) play(m move) {
 		tr.troubled, tr.denied = true, tr.denied || m.Storm.Kind == "401"
 		tr.weather.brew(m.Storm, time.Duration(m.N)*15*time.Second)
 	case kind == "crash":
-		tr.weather.crashIn(m.N, m.N%2 == 0)
+		tr.weather.arrange(crash{write: m.N, late: m.N%2 == 0})
 	case kind == "restart":
 		tr.restart(time.Duration(m.N*m.N) * 5 * time.Second)
 	case kind == "outage":

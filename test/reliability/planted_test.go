@@ -1,6 +1,7 @@
 package reliability
 
 import (
+	"bufio"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -82,15 +83,38 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			output, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", save(t, "overlay.json", overlay),
-				"-vet=off", "-failfast", "-run", "Crash|RandomHistories", ".", "-rapid.nofailfile", "-rapid.shrinktime=0").CombinedOutput()
-			caught := regexp.MustCompile(`(?m)^\s+(crash|histories)_test\.go:\d+: (crash .*|\[rapid\] (failed|flaky).*)`).Find(output)
-			if caught == nil {
-				t.Fatalf("not caught:\n%.2000s", output)
+			binary := filepath.Join(t.TempDir(), "planted.test")
+			build := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-o", binary, "-overlay", save(t, "overlay.json", overlay))
+			if output, err := build.CombinedOutput(); err != nil {
+				t.Fatalf("%v\n%s", err, output)
 			}
-			t.Logf("caught: %.200s", strings.TrimSpace(string(caught)))
+			t.Logf("caught: %.200s", firstViolation(t, binary))
 		})
 	}
+}
+
+var violation = regexp.MustCompile(`(crash|histories)_test\.go:\d+: ((crash|fault) |\[rapid\] (failed|flaky)).*`)
+
+// firstViolation runs a test binary only until an invariant fails.
+func firstViolation(t *testing.T, binary string) string {
+	t.Helper()
+	run := exec.CommandContext(t.Context(), binary, "-test.v", "-test.parallel=16", "-test.run=Crash|RandomHistories", "-rapid.nofailfile", "-rapid.shrinktime=0")
+	output, err := run.StdoutPipe()
+	if err == nil {
+		err = run.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The test's context has ended by then, which kills the process.
+	t.Cleanup(func() { _ = run.Wait() })
+	for lines := bufio.NewScanner(output); lines.Scan(); {
+		if found := violation.FindString(lines.Text()); found != "" {
+			return found
+		}
+	}
+	t.Fatal("not caught")
+	return ""
 }
 
 func save(t *testing.T, name string, content []byte) string {

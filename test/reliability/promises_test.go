@@ -106,7 +106,7 @@ func (tr *trial) conclude() error {
 			return errors.Join(tr.violations...)
 		}
 	}
-	tr.weather.crashIn(0, false)
+	tr.weather.arrange(crash{})
 	tr.checkOnlyNamedMachinesWent()
 	tr.checkWorkWasDoneOnce()
 	tr.checkNothingIsLeft()

@@ -3,6 +3,7 @@ package reliability
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"net/http"
@@ -28,16 +29,27 @@ type weather struct {
 	world sim.World
 
 	mu sync.Mutex
-	// The process dies at write number crashAt, counted over the journal and
-	// the cloud: just before it, or just after it if crashLate is set.
-	writes, crashAt int
-	crashLate, dead bool
-	storm           storm
-	until           time.Time
-	stormy          time.Duration
-	dice            *rand.Rand
-	routed          map[sim.Route]time.Time
-	replies         map[string]reply
+	// writes counts those to the journal and the cloud since the crash was set.
+	writes  int
+	crash   crash
+	dead    bool
+	storm   storm
+	until   time.Time
+	stormy  time.Duration
+	dice    *rand.Rand
+	routed  map[sim.Route]time.Time
+	replies map[string]reply
+}
+
+// crash is the write at which the process dies: just before it, or just after
+// if late. If it survives, only that write or its reply is lost.
+type crash struct {
+	write          int
+	late, survives bool
+}
+
+func (c crash) String() string {
+	return fmt.Sprintf("%s %s write %d", map[bool]string{false: "crash", true: "fault"}[c.survives], map[bool]string{false: "before", true: "after"}[c.late], c.write)
 }
 
 // storm is a kind of fault and the share of requests that it hits.
@@ -76,11 +88,11 @@ func (w *weather) stormTime() time.Duration {
 	return w.stormy
 }
 
-// crashIn arranges a crash at the nth write from now, or none for zero.
-func (w *weather) crashIn(n int, late bool) {
+// arrange counts writes from now. The zero crash never comes.
+func (w *weather) arrange(c crash) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.writes, w.crashAt, w.crashLate = 0, n, late
+	w.writes, w.crash = 0, c
 }
 
 func (w *weather) writesSoFar() int {
@@ -110,9 +122,9 @@ func (w *weather) fate(write bool) (delivered, answered bool, kind string) {
 		return false, false, ""
 	}
 	if write {
-		if w.writes++; w.writes == w.crashAt {
-			w.dead = true
-			return w.crashLate, false, ""
+		if w.writes++; w.writes == w.crash.write {
+			w.dead = !w.crash.survives
+			return w.crash.late, false, ""
 		}
 	}
 	if time.Now().Before(w.until) && w.dice.IntN(100) < w.storm.Percent {
