@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	goruntime "runtime"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -53,8 +54,10 @@ var (
 )
 
 // Whole Nodes would take 148 MiB on the wire alone. The peak includes this
-// test's own server, and the collector's habit of letting the heap double.
+// test's own server, and the room that the collector leaves.
 func TestTenThousandNodesTakeLittleMemory(t *testing.T) {
+	// The peak depends on this, which the environment may have set.
+	defer debug.SetGCPercent(debug.SetGCPercent(70))
 	const count, keptLimit, peakLimit = 10_000, 16 << 20, 48 << 20
 	heap := func() (stats goruntime.MemStats) {
 		goruntime.ReadMemStats(&stats)
