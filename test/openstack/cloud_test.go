@@ -110,6 +110,7 @@ type stack struct {
 	Name       string `json:"stack_name"`
 	ID         string
 	Status     string `json:"stack_status"`
+	Reason     string `json:"stack_status_reason"`
 	Updated    string `json:"updated_time"`
 	Parameters map[string]string
 }

@@ -56,7 +56,9 @@ func (g *group) servers() []server {
 func (g *group) hasCount(size int) bool {
 	g.Helper()
 	s := g.cloud.stack(g.T, g.stackID)
-	return strings.HasSuffix(s.Status, "_COMPLETE") && s.Parameters[g.count] == strconv.Itoa(size) && len(g.servers()) == size
+	// An update that overtakes another can end as cancelled, with its work done.
+	done := strings.HasSuffix(s.Status, "_COMPLETE") || s.Status == "UPDATE_FAILED" && strings.HasSuffix(s.Reason, "Stack UPDATE cancelled")
+	return done && s.Parameters[g.count] == strconv.Itoa(size) && len(g.servers()) == size
 }
 
 func (g *group) awaitCount(size int) {
