@@ -62,7 +62,11 @@ func (c Client) call(ctx context.Context, method, path string, query url.Values,
 	if err != nil {
 		return fmt.Errorf("address %q: need a host and a port, such as 127.0.0.1:8087", c.Address)
 	}
-	address := net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)
+	// A server that listens everywhere takes interventions only under a loopback name.
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	address := net.JoinHostPort(host, port)
 	target := url.URL{Scheme: "http", Host: address, Path: path, RawQuery: query.Encode()}
 	request, err := http.NewRequestWithContext(ctx, method, target.String(), nil)
 	if err != nil {
