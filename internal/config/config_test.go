@@ -93,6 +93,9 @@ func TestABadFileIsRefusedWithItsCause(t *testing.T) {
 	for _, tc := range []struct{ old, new, want string }{
 		{"version: 1\n", "", "line 1: version is required"},
 		{"version: 1", "version: 2\nnovelty: true", "the file has version 2, and this release reads only version 1"},
+		{"version: 1", "<<: {version: 2}", "the file has version 2, and this release reads only version 1"},
+		{"sweep:\n", "sweep:\n  maxRemovals: 0\n", "sweep.maxRemovals: must not be zero; leave it out for the default, 20"},
+		{"drainDelay: 15s", "createWait: 0s", "cleanup.createWait: must not be zero; leave it out for the default, 3m"},
 		{"hetzner:", "hetzer:", `line 2: unknown key "hetzer"; did you mean hetzner?`},
 		{"max: 10", "max: 10.5", "line 10: hetzner.groups[0].max: must be a whole number"},
 		{"min: 1\n      max: 10", "min: 11\n      max: 10", "line 8: hetzner.groups[0]: min 11 and max 10"},

@@ -35,7 +35,7 @@ var (
 	buildInfo        = define(Gauge, "build_info", "Always 1.", "version")
 	leader           = define(Gauge, "leader", "1 while this replica may change things. A standby's other gauges are not current.")
 	nodeWatchFailing = define(Gauge, "node_watch_failing", "1 while the Node watch is unsynced or broken. Absent without Kubernetes.")
-	events           = define(Counter, "events_total", "Events told. A repeated warning counts once in 30 minutes.", "reason", "cloud", "group", "hook")
+	events           = define(Counter, "events_total", "Events told. A warning that still holds counts only when it is logged again.", "reason", "cloud", "group", "hook")
 
 	calls        = define(Counter, "grpc_calls_total", "gRPC calls answered. Unimplemented is the usual answer to NodeGroupGetOptions.", "method", "code")
 	callDuration = define(Histogram, "grpc_call_duration_seconds", "Time to answer a gRPC call. The autoscaler waits 5 seconds.", "method")

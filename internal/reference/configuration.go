@@ -24,12 +24,13 @@ const configurationIntro = `# Configuration
 
 - %[1]stidyscale config validate FILE%[1]s lists every mistake with its line, and %[1]stidyscale config schema%[1]s prints a JSON Schema for editors.
 - An unknown or repeated key, a value of the wrong type and a second document are errors. Anchors and %[1]s<<%[1]s merges work.
-- The file is read once, at start, and may have %[3]d MiB. Relative paths in it start from the working directory.
+- So is zero for a key with another default, except for %[1]sreservePercent%[1]s. To turn something off, use its mode.
+- The file is read once, at start, and has a [size limit](../security.md#limits). Relative paths in it start from the working directory.
 - It holds no secret: a [secret](#secret) names a file or a variable.
 `
 
 func configurationPage(w io.Writer) {
-	fmt.Fprintf(w, configurationIntro, "`", example, account.MaxFileSize>>20)
+	fmt.Fprintf(w, configurationIntro, "`", example)
 	p := &keyPage{w: w, titles: map[reflect.Type]string{}}
 	p.queue = []section{{"Top level", "", config.Shape()}}
 	for len(p.queue) > 0 {

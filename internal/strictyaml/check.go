@@ -78,9 +78,12 @@ func (c *checker) object(n *yaml.Node, shape *Shape, path string) *yaml.Node {
 		if isNull(resolve(e.value)) && key.Shape.Kind != Object {
 			continue
 		}
-		accounted[key.Name] = true
-		c.lines[join(path, key.Name)] = e.key.Line
-		clean.Content = append(clean.Content, plain("!!str", key.Name), c.value(e.value, key.Shape, join(path, key.Name)))
+		inner := join(path, key.Name)
+		accounted[key.Name], c.lines[inner] = true, e.key.Line
+		if key.losesZero() && isZero(resolve(e.value).Value, key.Shape) {
+			c.report(e.value, inner, "must not be zero; leave it out for the default, %s", key.Default)
+		}
+		clean.Content = append(clean.Content, plain("!!str", key.Name), c.value(e.value, key.Shape, inner))
 	}
 	for _, key := range shape.Keys {
 		if key.Required && !accounted[key.Name] {

@@ -84,9 +84,13 @@ func syntaxProblem(err error, text []byte) Problem {
 // Scalar returns the value of a top-level key, or "". It is for what decides
 // how to read the rest, such as a version.
 func (d *Document) Scalar(key string) string {
-	for i := 0; d.root.Kind == yaml.MappingNode && i < len(d.root.Content); i += 2 {
-		if d.root.Content[i].Value == key {
-			return d.root.Content[i+1].Value
+	if d.root.Kind != yaml.MappingNode {
+		return ""
+	}
+	// The problems of this walk are for Decode to report.
+	for _, e := range new(checker).entries(d.root, "", 0) {
+		if e.key.Value == key {
+			return resolve(e.value).Value
 		}
 	}
 	return ""

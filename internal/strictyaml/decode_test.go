@@ -50,7 +50,7 @@ func decode(text string) (s sample, lines Lines, err error) {
 func TestTheKeyDecidesHowAValueIsRead(t *testing.T) {
 	for text, want := range map[string]sample{
 		`{mode: off, wait: 90s, price: 1}`:             {Mode: "off", Wait: 90 * time.Second, Price: 1},
-		`{wait: 0, price: "0.5", public: "No"}`:        {Price: 0.5, Public: new(false)},
+		`{price: "0.5", public: "No"}`:                 {Price: 0.5, Public: new(false)},
 		"---\n# nothing\n---\nwait: 1s\r\n---\n":       {Wait: time.Second},
 		"token:\nwait:\npools:\npublic: ~":             {},
 		`podCIDRs: [10.42.0.0/16]`:                     {PodCIDRs: []netip.Prefix{netip.MustParsePrefix("10.42.0.0/16")}},
@@ -99,6 +99,29 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 	} {
 		if _, _, err := decode(text); err == nil || err.Error() != want {
 			t.Errorf("%q:\n got %v\nwant %s", text, err, want)
+		}
+	}
+}
+
+func TestZeroIsRefusedOnlyWhereItWouldBecomeTheDefault(t *testing.T) {
+	var into struct {
+		Most  int           `yaml:"most" default:"20"`
+		Rate  float64       `yaml:"rate" default:"20"`
+		Wait  time.Duration `yaml:"wait" default:"1m"`
+		Least int           `yaml:"least"`
+		Delay time.Duration `yaml:"delay" default:"0s"`
+		Share *int          `yaml:"share" default:"20"`
+	}
+	for text, refused := range map[string]bool{
+		"most: 0": true, "rate: 0.0": true, "wait: 0m": true, "{least: &none 0, most: *none}": true,
+		"most: 1": false, "least: 0": false, "delay: 0": false, "share: 0": false,
+	} {
+		doc, err := Parse([]byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := doc.Decode(&into); (err != nil) != refused {
+			t.Errorf("%q: got error %v", text, err)
 		}
 	}
 }

@@ -55,6 +55,19 @@ func fitsText(text string, shape *Shape) bool {
 	return len(shape.Enum) == 0 || slices.Contains(shape.Enum, text)
 }
 
+// isZero reports whether text is a number or a duration, and zero.
+func isZero(text string, shape *Shape) bool {
+	switch shape.Kind {
+	case Integer, Number:
+		f, err := strconv.ParseFloat(text, 64)
+		return err == nil && f == 0
+	case Duration:
+		d, err := time.ParseDuration(text)
+		return err == nil && d == 0
+	}
+	return false
+}
+
 // hint explains the commonest ways to miss an enum.
 func hint(n *yaml.Node, shape *Shape) string {
 	if n.Value == "false" && slices.Contains(shape.Enum, "off") {

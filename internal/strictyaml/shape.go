@@ -48,6 +48,13 @@ type Key struct {
 	Name, Doc, Default string
 	Required           bool
 	Shape              *Shape
+	// pointer is set for a field that can tell zero from a key left out.
+	pointer bool
+}
+
+// losesZero reports whether a zero in the file would turn into the default.
+func (k Key) losesZero() bool {
+	return !k.pointer && k.Default != "" && !isZero(k.Default, k.Shape)
 }
 
 // ShapeOf describes a type. It panics on one that a file can't hold.
@@ -99,6 +106,7 @@ func keysOf(t reflect.Type) []Key {
 				Default:  field.Tag.Get("default"),
 				Required: field.Tag.Get("required") == "true",
 				Shape:    shapeOf(field.Type, enum),
+				pointer:  field.Type.Kind() == reflect.Pointer,
 			})
 		}
 	}
