@@ -13,22 +13,6 @@ import (
 	"github.com/tidyscale/tidyscale/internal/fault"
 )
 
-// Status is the state of a stack, a resource or a Magnum record, such as
-// UPDATE_IN_PROGRESS.
-type Status string
-
-// InProgress reports whether the action is still running.
-func (s Status) InProgress() bool { return strings.HasSuffix(string(s), "_IN_PROGRESS") }
-
-// Failed reports whether the action has failed.
-func (s Status) Failed() bool { return strings.HasSuffix(string(s), "_FAILED") }
-
-// Action is the part before the outcome, such as UPDATE.
-func (s Status) Action() string {
-	action, _, _ := strings.Cut(string(s), "_")
-	return action
-}
-
 const (
 	groupType  = "OS::Heat::ResourceGroup"
 	serverType = "OS::Nova::Server"
@@ -103,7 +87,7 @@ func (a api) find(ctx context.Context, nameOrID string) (stackRef, error) {
 		return stackRef{}, err
 	}
 	query := url.Values{"show_hidden": {"true"}, "name": {nameOrID}}
-	if IsUUID(nameOrID) {
+	if cloud.IsUUID(nameOrID) {
 		query = url.Values{"show_hidden": {"true"}, "id": {strings.ToLower(nameOrID)}}
 	}
 	var reply struct{ Stacks []stackRef }
@@ -166,28 +150,4 @@ func (a api) patch(ctx context.Context, ref stackRef, parameters map[string]any)
 		return fmt.Errorf("updating stack %s: %w", ref.Name, cloud.Classify(err))
 	}
 	return nil
-}
-
-// IsUUID reports whether s is a UUID with its hyphens.
-func IsUUID(s string) bool {
-	if len(s) != 36 {
-		return false
-	}
-	for i, c := range s {
-		hyphen := i == 8 || i == 13 || i == 18 || i == 23
-		if hyphen != (c == '-') || !hyphen && !strings.ContainsRune("0123456789abcdefABCDEF", c) {
-			return false
-		}
-	}
-	return true
-}
-
-// Brief cuts a status reason down to what fits an Event.
-func Brief(reason string) string {
-	const limit = 400
-	reason = strings.Join(strings.Fields(reason), " ")
-	if len(reason) > limit {
-		return strings.ToValidUTF8(reason[:limit], "") + "…"
-	}
-	return reason
 }

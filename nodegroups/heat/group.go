@@ -72,7 +72,7 @@ func (g *Group) Observe(ctx context.Context) (observation nodegroups.Observation
 	}
 	observation.Busy = g.awaits(s) || s.resizing()
 	if s.stack.Status.Failed() || s.stack.Status.Action() == "ROLLBACK" {
-		observation.Trouble = fmt.Sprintf("stack %s is %s: %s", g.ref.Name, s.stack.Status, Brief(s.stack.Reason))
+		observation.Trouble = fmt.Sprintf("stack %s is %s: %s", g.ref.Name, s.stack.Status, brief(s.stack.Reason))
 	}
 	if doomed := without(s.present(), s.predict(s.count, s.sticky)); len(doomed) > 0 && !observation.Busy {
 		observation.Warnings = []string{fmt.Sprintf("The parameters of stack %s still call for the removal of members %v. The next resize by tidyscale corrects them; any other update before that deletes those servers, undrained", g.ref.Name, doomed)}
@@ -126,53 +126,4 @@ func (g *Group) Resize(ctx context.Context, change nodegroups.Change, submit fun
 		g.sent = &sent{Resize: resize, until: time.Now().Add(g.config.Patience / 4)}
 	}
 	return err
-}
-
-// unhealthy marks what the next update replaces: a whole group, if it is one.
-const unhealthy = "CHECK_FAILED"
-
-func errUnhealthy(what string) error {
-	return fault.Errorf(fault.Permanent, "%s is %s, so any resize would make Heat replace it: update the stack yourself, or undo that with `openstack stack resource mark unhealthy --reset`", what, unhealthy)
-}
-
-// checkUnhealthy refuses while Heat would replace a server that nobody drained.
-func (g *Group) checkUnhealthy(ctx context.Context, s *snapshot, victims []string) error {
-	for _, index := range without(s.present(), victims) {
-		id := s.serverID(index)
-		if s.rows[index].Status != unhealthy || id == "" {
-			continue
-		}
-		gone, err := serverGone(ctx, g.api.client, id)
-		if err != nil {
-			return err
-		}
-		if !gone {
-			return errUnhealthy("member " + index + " of stack " + s.nested.Name)
-		}
-	}
-	return nil
-}
-
-// admitsUpdate refuses while an update would do more than resize the group.
-// It converges the whole stack, and Magnum's default-worker shares its stack
-// with the masters.
-func (s *snapshot) admitsUpdate(neighbours []resource) error {
-	switch status := s.stack.Status; {
-	case status.Action() == "DELETE" || status.Action() == "SUSPEND":
-		return fault.Errorf(fault.Permanent, "it is %s", status)
-	case status.InProgress() && status.Action() != "UPDATE":
-		return fault.Errorf(fault.TryLater, "it is %s", status)
-	}
-	for _, other := range append(neighbours, s.group) {
-		switch {
-		case other.Status == unhealthy:
-			return errUnhealthy(other.Name)
-		case other.Name == s.group.Name || other.Type != groupType && other.Type != serverType:
-		case other.Status.Failed():
-			return fault.Errorf(fault.Permanent, "%s is %s, and a resize would make Heat rebuild its failed servers: repair it first", other.Name, other.Status)
-		case other.Status.InProgress():
-			return fault.Errorf(fault.TryLater, "%s is %s", other.Name, other.Status)
-		}
-	}
-	return nil
 }

@@ -2,8 +2,6 @@ package heat
 
 import (
 	"context"
-	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/tidyscale/tidyscale/internal/fault"
@@ -23,11 +21,7 @@ type memory struct {
 
 // members joins Heat's view with Nova's.
 func (g *Group) members(ctx context.Context, s *snapshot) ([]nodegroups.Member, error) {
-	prefix := ""
-	if g.config.OfMagnum {
-		prefix = g.ref.Name + "-"
-	}
-	names, err := serverNames(ctx, g.api.client, prefix)
+	names, err := g.serverNames(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +71,7 @@ func (g *Group) member(ctx context.Context, s *snapshot, index string, names map
 	// the server may have been renamed, or its cell may be down.
 	if !now.gone {
 		var err error
-		if now.gone, err = serverGone(ctx, g.api.client, id); err != nil {
+		if now.gone, err = g.serverGone(ctx, id); err != nil {
 			return memory{}, err
 		}
 	}
@@ -85,6 +79,26 @@ func (g *Group) member(ctx context.Context, s *snapshot, index string, names map
 		now.State, now.Failure = nodegroups.Failed, &nodegroups.Failure{Code: "ServerDeleted", Message: "server " + id + " was deleted in Nova, and Heat still counts it"}
 	}
 	return now, nil
+}
+
+// serverNames maps the ids of the servers that may be members to their names.
+func (g *Group) serverNames(ctx context.Context) (map[string]string, error) {
+	prefix := ""
+	if g.config.OfMagnum {
+		prefix = g.ref.Name + "-"
+	}
+	servers, err := g.api.client.Servers(ctx, prefix)
+	names := make(map[string]string, len(servers))
+	for _, server := range servers {
+		names[server.ID] = server.Name
+	}
+	return names, err
+}
+
+// serverGone counts a soft-deleted server, which is no working member.
+func (g *Group) serverGone(ctx context.Context, id string) (bool, error) {
+	server, gone, err := g.api.client.Server(ctx, id)
+	return gone || server.Status == "SOFT_DELETED", err
 }
 
 func hasNested(row resource) bool {
@@ -116,70 +130,4 @@ func (s *snapshot) state(index string, before nodegroups.State) (nodegroups.Stat
 		return nodegroups.Creating, nil
 	}
 	return nodegroups.Failed, failure(row.Reason)
-}
-
-// failure classifies one of Heat's reasons, which exist only as text.
-func failure(reason string) *nodegroups.Failure {
-	says := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(reason), phrase) })
-	}
-	f := &nodegroups.Failure{Code: "HeatFailed", Message: Brief(reason)}
-	switch {
-	case says("quota exceeded", "overquota", "overlimit", "limitexceeded", "exceedsavailablequota"):
-		f.Code, f.OutOfResources = "QuotaExceeded", true
-	case says("no valid host"):
-		f.Code, f.OutOfResources = "NoValidHost", true
-	case says("no more ip addresses"):
-		f.Code, f.OutOfResources = "NoFreeAddress", true
-	}
-	return f
-}
-
-// leavers returns the members that Heat is deleting. Each stays until Heat is
-// done, because its port, and so its address, outlives its server.
-func (g *Group) leavers(ctx context.Context, s *snapshot) ([]memory, error) {
-	var leavers []memory
-	var servers []resource
-	for _, index := range s.leaving() {
-		row, before := s.rows[index], g.known[index]
-		now := memory{Member: nodegroups.Member{Key: index, State: nodegroups.Deleting}, physicalID: row.PhysicalID}
-		switch {
-		case before.physicalID == row.PhysicalID && (before.ID != "" || before.State == nodegroups.Deleting):
-			now.Machine = before.Machine
-		case !hasNested(row):
-			now.ID = row.PhysicalID
-		default:
-			// A leaving member is out of refs_map, so only this slower read has its server.
-			if servers == nil {
-				var err error
-				if servers, err = g.api.resources(ctx, s.nested, "?nested_depth=1&type="+url.QueryEscape(serverType)); err != nil {
-					return nil, err
-				}
-			}
-			now.ID = onlyServer(servers, index)
-		}
-		switch {
-		case row.Status == "DELETE_FAILED":
-			now.Failure = &nodegroups.Failure{Code: "DeleteFailed", Message: Brief(row.Reason)}
-		case row.Status != "DELETE_IN_PROGRESS" && s.stack.Status.Failed():
-			now.Failure = &nodegroups.Failure{Code: "DeleteFailed", Message: "the update failed before it deleted this member, and the next one will: " + Brief(s.stack.Reason)}
-		}
-		leavers = append(leavers, now)
-	}
-	return leavers, nil
-}
-
-// onlyServer returns the server in a member's own stack, or "" if in doubt.
-func onlyServer(servers []resource, index string) (id string) {
-	for _, server := range servers {
-		// Heat's type filter also lets OS::Nova::ServerGroup through.
-		if server.Parent != index || server.Type != serverType || server.PhysicalID == "" {
-			continue
-		}
-		if id != "" {
-			return ""
-		}
-		id = server.PhysicalID
-	}
-	return id
 }

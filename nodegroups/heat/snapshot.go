@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
 	"github.com/tidyscale/tidyscale/internal/fault"
 )
 
@@ -149,7 +150,7 @@ func (s *snapshot) leaving() []string {
 
 // serverID returns the server that an index stands for, or "".
 func (s *snapshot) serverID(index string) string {
-	if ref := s.refs[index]; IsUUID(ref) {
+	if ref := s.refs[index]; cloud.IsUUID(ref) {
 		return strings.ToLower(ref)
 	}
 	return ""

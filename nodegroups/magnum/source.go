@@ -13,7 +13,6 @@ import (
 	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
 	"github.com/tidyscale/tidyscale/internal/fault"
 	"github.com/tidyscale/tidyscale/nodegroups"
-	"github.com/tidyscale/tidyscale/nodegroups/heat"
 )
 
 // Config picks node groups of one cluster.
@@ -91,7 +90,7 @@ func (s *Source) checkCluster(ctx context.Context) error {
 		return err
 	case cluster.StackID == "":
 		return fault.Errorf(fault.TryLater, "Magnum cluster %s is %s and has no stack yet", cluster.Name, cluster.Status)
-	case !heat.IsUUID(cluster.StackID):
+	case !cloud.IsUUID(cluster.StackID):
 		return fault.Errorf(fault.Permanent, "Magnum cluster %s is on a Cluster API driver (its stack_id %q is no Heat stack), whose resize may remove another node than the one named: "+
 			"scale it with the autoscaler's clusterapi provider, and run tidyscale with no node groups, in cleanup-only mode", cluster.Name, cluster.StackID)
 	}

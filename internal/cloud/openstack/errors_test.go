@@ -56,11 +56,11 @@ func TestClassify(t *testing.T) {
 	}
 }
 
-// behind returns a client of a Neutron that is only the given handler.
-func behind(t *testing.T, neutron http.HandlerFunc) *gophercloud.ServiceClient {
+// clientWith returns a client of a cloud whose service at path is only the given handler.
+func clientWith(t *testing.T, path string, service http.HandlerFunc) *cloud.Client {
 	mux := http.NewServeMux()
 	mux.Handle("/", openstack.New(0))
-	mux.Handle("/network/", neutron)
+	mux.Handle(path, service)
 	client, err := cloud.New(cloud.Config{
 		AuthURL: sim.URL + openstack.AuthPath, Transport: sim.NewWire(mux),
 		Credentials: func() (cloud.Credentials, error) {
@@ -70,7 +70,12 @@ func behind(t *testing.T, neutron http.HandlerFunc) *gophercloud.ServiceClient {
 	if err != nil {
 		t.Fatal(err)
 	}
-	service, err := client.Network(t.Context())
+	return client
+}
+
+// behind returns a client of a Neutron that is only the given handler.
+func behind(t *testing.T, neutron http.HandlerFunc) *gophercloud.ServiceClient {
+	service, err := clientWith(t, "/network/", neutron).Network(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,9 +10,17 @@ import (
 // Naming is how Nova's servers show up in Kubernetes.
 var Naming = machine.Naming{Parse: parseProviderID, BySystemUUID: true}
 
-// providerID matches openstack:///UUID, openstack://REGION/UUID and the /UUID
-// of the first releases.
-var providerID = regexp.MustCompile(`^(?:openstack://[^/]*)?/([[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12})$`)
+const uuidPattern = `[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`
+
+var (
+	uuid = regexp.MustCompile(`^` + uuidPattern + `$`)
+	// providerID matches openstack:///UUID, openstack://REGION/UUID and the /UUID
+	// of the first releases.
+	providerID = regexp.MustCompile(`^(?:openstack://[^/]*)?/(` + uuidPattern + `)$`)
+)
+
+// IsUUID reports whether s is a UUID with its hyphens, in either case.
+func IsUUID(s string) bool { return uuid.MatchString(s) }
 
 func parseProviderID(id string) (string, bool) {
 	match := providerID.FindStringSubmatch(id)
