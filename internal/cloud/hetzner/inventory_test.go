@@ -1,6 +1,7 @@
 package hetzner_test
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strings"
@@ -181,6 +182,43 @@ func TestASlowListDoesNotUndoADeletion(t *testing.T) {
 			}
 		}})
 		p.wantInStep()
+	})
+}
+
+// The read before a deletion is what spares a server whose label was taken off.
+func TestAReadIsFreshAlthoughItsRecordIsDistrustedMeanwhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newProject(t, 1)
+		p.all()
+		server := p.cloud.Servers()[0]
+		p.cloud.SetLabels(server.ID, nil)
+		p.once("/servers/"+server.ID, sim.Mishap{Then: func() {
+			// Cleanup distrusts the record, and its own read gets no answer.
+			ctx, cancel := context.WithCancel(t.Context())
+			cancel()
+			_ = p.client.Servers.Renew(ctx, []int64{id(server)})
+			p.cloud.PowerOff(server.ID)
+		}})
+		if got, exists, err := p.client.Servers.Read(t.Context(), id(server)); !exists || len(got.Labels) > 0 {
+			t.Errorf("got the labels %v, exists = %v, %v", got.Labels, exists, err)
+		}
+		if got := p.all()[0].Status; got != hcloud.ServerStatusOff {
+			t.Errorf("the distrusted record was not read again: the server is %s", got)
+		}
+	})
+}
+
+func TestASlowReadDoesNotUndoALaterOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newProject(t, 1)
+		server := p.cloud.Servers()[0]
+		p.once("/servers/"+server.ID, sim.Mishap{Then: func() {
+			p.cloud.SetLabels(server.ID, nil)
+			p.all()
+		}})
+		if got, exists, err := p.client.Servers.Read(t.Context(), id(server)); !exists || len(got.Labels) > 0 {
+			t.Errorf("got the labels %v, exists = %v, %v", got.Labels, exists, err)
+		}
 	})
 }
 

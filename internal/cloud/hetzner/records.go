@@ -21,8 +21,9 @@ type version uint64
 
 type record struct {
 	Server
-	version version
-	actions []*action
+	// version is that of the last read or write, and read that of the last read.
+	version, read version
+	actions       []*action
 	// reread is when the record stops being trusted, or zero.
 	reread time.Time
 	// restless is since when the server has been between two states.
@@ -87,14 +88,20 @@ func (r *records) absorb(asOf version, raw *hcloud.Server) {
 	if s == nil {
 		s = &record{}
 		r.servers[raw.ID] = s
-	} else if s.version > asOf {
+	} else if s.read > asOf {
 		return
 	}
 	s.ID, s.Name, s.Status, s.Labels, s.Attachments = raw.ID, raw.Name, raw.Status, raw.Labels, attachments(raw)
-	s.version, s.reread = asOf, time.Time{}
+	s.read = asOf
 	if raw.ServerType != nil {
 		r.types[raw.ServerType.Name] = raw.ServerType
 	}
+	// A read that a write or a distrust overtook is still the newest there is,
+	// and a deletion may rest on its labels. But it can't show what they changed.
+	if s.version > asOf {
+		return
+	}
+	s.version, s.reread = asOf, time.Time{}
 	if len(s.actions) > 0 {
 		return
 	}
@@ -213,29 +220,6 @@ func (r *records) lookUp(id int64) (s Server, gone bool) {
 	}
 	_, gone = r.graves[id]
 	return s, gone
-}
-
-// agrees reports whether Hetzner's count of servers, from a read that began at
-// asOf and in which newest was the highest id, fits the records.
-func (r *records) agrees(asOf version, total int, newest int64) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	certain, possible := 0, 0
-	for _, s := range r.servers {
-		if s.Dropped {
-			continue
-		}
-		possible++
-		if s.Work == Idle && s.reread.IsZero() && (s.ID <= newest || s.version < asOf) {
-			certain++
-		}
-	}
-	for _, g := range r.graves {
-		if g.version > asOf {
-			possible++
-		}
-	}
-	return certain <= total && total <= possible
 }
 
 func (r *records) doubt(name string, doubtful bool) {

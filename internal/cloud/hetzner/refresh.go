@@ -47,6 +47,29 @@ func (v *Inventory) followOthers(ctx context.Context) error {
 	return nil
 }
 
+// agrees reports whether Hetzner's count of servers, from a read that began at
+// asOf and in which newest was the highest id, fits the records.
+func (r *records) agrees(asOf version, total int, newest int64) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	certain, possible := 0, 0
+	for _, s := range r.servers {
+		if s.Dropped {
+			continue
+		}
+		possible++
+		if s.Work == Idle && s.reread.IsZero() && (s.ID <= newest || s.version < asOf) {
+			certain++
+		}
+	}
+	for _, g := range r.graves {
+		if g.version > asOf {
+			possible++
+		}
+	}
+	return certain <= total && total <= possible
+}
+
 // small is true while a full list costs no more than the first page and the log.
 func (v *Inventory) small() bool { return pages(v.total) <= 2 }
 
