@@ -3,6 +3,7 @@ package machine
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -15,6 +16,19 @@ type Naming struct {
 	// SystemUUID of its Node. Elsewhere a Node without a provider ID is
 	// recognised by its name.
 	BySystemUUID bool
+}
+
+// Numbered is the Naming of a cloud whose provider IDs are a prefix and a
+// positive decimal number.
+func Numbered(prefix string) Naming {
+	return Naming{Parse: func(providerID string) (string, bool) {
+		text, prefixed := strings.CutPrefix(providerID, prefix)
+		id, err := strconv.ParseUint(text, 10, 63)
+		if !prefixed || err != nil || id == 0 {
+			return "", false
+		}
+		return strconv.FormatUint(id, 10), true
+	}}
 }
 
 var (

@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -21,14 +20,7 @@ const (
 
 // Naming is how Hetzner's servers show up in Kubernetes. Robot machines, which
 // are hrobot://n or hcloud://bm-n, are none of them.
-var Naming = machine.Naming{Parse: func(providerID string) (string, bool) {
-	text, prefixed := strings.CutPrefix(providerID, providerPrefix)
-	id, ok := ParseID(text)
-	if !prefixed || !ok {
-		return "", false
-	}
-	return FormatID(id), true
-}}
+var Naming = machine.Numbered(providerPrefix)
 
 // FormatID spells an id of Hetzner's as the core does.
 func FormatID(id int64) string { return strconv.FormatInt(id, 10) }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/linode/linodego"
 
@@ -14,14 +13,7 @@ import (
 const providerPrefix = "linode://"
 
 // Naming is how Linodes show up in Kubernetes.
-var Naming = machine.Naming{Parse: func(providerID string) (string, bool) {
-	text, ours := strings.CutPrefix(providerID, providerPrefix)
-	id, err := strconv.ParseUint(text, 10, 63)
-	if !ours || err != nil || id == 0 {
-		return "", false
-	}
-	return strconv.FormatUint(id, 10), true
-}}
+var Naming = machine.Numbered(providerPrefix)
 
 // ProviderID spells a Linode's id as its controller manager does.
 func ProviderID(instance int) string { return providerPrefix + strconv.Itoa(instance) }
