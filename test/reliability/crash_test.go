@@ -11,31 +11,28 @@ import (
 	"github.com/tidyscale/tidyscale/internal/sim"
 )
 
-// A scenario reports false if its cloud can't play it.
-var scenarios = map[string]func(*trial) bool{
-	"scale-up": func(tr *trial) bool {
-		tr.insistOnIncrease("a", 2)
-		return true
-	},
-	"deletion": func(tr *trial) bool {
+var scenarios = map[string]func(*trial){
+	"scale-up": func(tr *trial) { tr.insistOnIncrease("a", 2) },
+	"deletion": func(tr *trial) {
 		tr.insistOnDeletion(tr.Servers("a")[1])
 		tr.insistOnDeletion(tr.Servers("a")[0])
-		return true
 	},
-	"failed deletion": func(tr *trial) bool {
+	"failed deletion": func(tr *trial) {
 		victim := tr.Servers("a")[1]
-		if tr.denied = tr.World.Protect(victim.ID); tr.denied {
-			tr.insistOnDeletion(victim)
+		if tr.denied = true; !tr.World.Protect(victim.ID) {
+			tr.weather.brew(storm{Kind: forbidden, Percent: 100}, playFor)
 		}
-		return tr.denied
+		tr.insistOnDeletion(victim)
 	},
-	"cleanup before an address is reused": func(tr *trial) bool {
+	"cleanup before an address is reused": func(tr *trial) {
 		tr.insistOnDeletion(tr.Servers("a")[2])
 		tr.wait(7 * time.Second)
 		tr.insistOnIncrease("b", 1)
-		return true
 	},
 }
+
+// playFor is long enough for every scenario's work to end.
+const playFor = 10 * time.Minute
 
 // insistOnIncrease is the autoscaler's next loop after a failed call: it asks
 // again unless the target shows that the first call counted.
@@ -87,10 +84,8 @@ func TestACrashAtAnyWriteChangesNothing(t *testing.T) {
 					synctest.Test(t, func(t *testing.T) {
 						tr := newTrial(t, c)
 						tr.weather.arrange(at)
-						if !play(tr) {
-							return
-						}
-						tr.wait(10 * time.Minute)
+						play(tr)
+						tr.wait(playFor)
 						writes = tr.weather.writesSoFar()
 						if err := tr.conclude(); err != nil {
 							t.Errorf("%v: %v", at, err)
@@ -101,15 +96,10 @@ func TestACrashAtAnyWriteChangesNothing(t *testing.T) {
 				}
 				want, writes := run(crash{})
 				if writes == 0 {
-					t.Skip("this cloud can't refuse a deletion")
-				}
-				kinds := []crash{{}, {late: true}}
-				// Growing by count is the one request that is not safe to plan twice.
-				if name == "scale-up" {
-					kinds = append(kinds, crash{survives: true}, crash{late: true, survives: true})
+					t.Fatal("the scenario wrote nothing")
 				}
 				for write := 1; write <= writes; write++ {
-					for _, at := range kinds {
+					for _, at := range []crash{{}, {late: true}, {survives: true}, {late: true, survives: true}} {
 						at.write = write
 						got, _ := run(at)
 						if diff := cmp.Diff(want, got); diff != "" {

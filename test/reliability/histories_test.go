@@ -20,16 +20,41 @@ import (
 
 // move is one thing that happens in a history, and the pause after it.
 type move struct {
-	Kind  string
+	Kind  moveKind
 	Group string
 	N     int
 	Storm storm
 	Pause time.Duration
 }
 
+type moveKind string
+
+// What the autoscaler does.
+const (
+	increase      moveKind = "increase"
+	decrease      moveKind = "decrease"
+	deleteOne     moveKind = "delete"
+	deleteSeveral moveKind = "delete several"
+	deleteAgain   moveKind = "delete again"
+	deleteFailed  moveKind = "delete failed"
+)
+
+// What the rest of the world does.
+const (
+	brewStorm    moveKind = "storm"
+	crashSoon    moveKind = "crash"
+	restart      moveKind = "restart"
+	outage       moveKind = "outage"
+	soldOut      moveKind = "sold out"
+	destroy      moveKind = "destroy"
+	grow         moveKind = "grow"
+	protect      moveKind = "protect"
+	expireTokens moveKind = "expire tokens"
+)
+
 // GoString is how rapid prints a failing history.
 func (m move) GoString() string {
-	if m.Kind == "storm" {
+	if m.Kind == brewStorm {
 		return fmt.Sprintf("%v for %d×15s +%v", m.Storm, m.N, m.Pause)
 	}
 	return fmt.Sprintf("%s %s %d +%v", m.Kind, m.Group, m.N, m.Pause)
@@ -37,15 +62,15 @@ func (m move) GoString() string {
 
 var moves = rapid.Custom(func(t *rapid.T) move {
 	m := move{
-		Kind: rapid.SampledFrom([]string{
-			"delete", "increase", "storm", "delete", "increase", "storm", "crash", "delete several", "delete again", "restart",
-			"decrease", "delete failed", "outage", "sold out", "destroy", "grow", "protect", "expire tokens",
+		Kind: rapid.SampledFrom([]moveKind{
+			deleteOne, increase, brewStorm, deleteOne, increase, brewStorm, crashSoon, deleteSeveral, deleteAgain, restart,
+			decrease, deleteFailed, outage, soldOut, destroy, grow, protect, expireTokens,
 		}).Draw(t, "kind"),
 		Group: rapid.SampledFrom([]string{"a", "a", "b"}).Draw(t, "group"),
 		N:     rapid.IntRange(1, 8).Draw(t, "n"),
 		Pause: rapid.SampledFrom([]time.Duration{0, time.Second, 4 * time.Second, 15 * time.Second, 45 * time.Second, 3 * time.Minute}).Draw(t, "pause"),
 	}
-	if m.Kind == "storm" {
+	if m.Kind == brewStorm {
 		m.Storm = storm{
 			Kind:    rapid.SampledFrom(stormKinds).Draw(t, "storm"),
 			Percent: rapid.SampledFrom([]int{10, 40, 100}).Draw(t, "percent"),
@@ -60,54 +85,54 @@ func (tr *trial) play(m move) {
 	nodes := slices.DeleteFunc(tr.Servers(m.Group), func(s sim.Server) bool { return tr.joined[s.ID].since.IsZero() })
 	pick := func(offset int) sim.Server { return nodes[(m.N+offset)%len(nodes)] }
 	switch kind := m.Kind; {
-	case kind == "increase":
+	case kind == increase:
 		_ = tr.increase(m.Group, 1+m.N%3)
-	case kind == "decrease":
+	case kind == decrease:
 		tr.decrease(m.Group, 1+m.N%3)
-	case kind == "delete failed":
+	case kind == deleteFailed:
 		tr.deleteFailed(m.Group)
-	case kind == "storm":
-		tr.troubled, tr.denied = true, tr.denied || m.Storm.Kind == "401"
+	case kind == brewStorm:
+		tr.troubled, tr.denied = true, tr.denied || m.Storm.Kind == unauthorized || m.Storm.Kind == forbidden
 		tr.weather.brew(m.Storm, time.Duration(m.N)*15*time.Second)
-	case kind == "crash":
+	case kind == crashSoon:
 		tr.weather.arrange(crash{write: m.N, late: m.N%2 == 0})
-	case kind == "restart":
+	case kind == restart:
 		tr.restart(time.Duration(m.N*m.N) * 5 * time.Second)
-	case kind == "outage":
+	case kind == outage:
 		tr.troubled = true
 		tr.Cluster.SetDown(!tr.Cluster.Down())
-	case kind == "sold out":
+	case kind == soldOut:
 		tr.shortage = true
 		tr.World.SoldOut(m.N%3 != 0)
-	case kind == "grow" && tr.World.Section() == "openstack" && !tr.steady():
+	case kind == grow && tr.World.Section() == "openstack" && !tr.steady():
 		// Heat loses one of two overlapping resizes, whoever sends them.
-	case kind == "grow":
+	case kind == grow:
 		tr.meddled = true
 		tr.bought++
 		tr.World.Grow(m.Group)
-	case kind == "expire tokens":
+	case kind == expireTokens:
 		if keystone, ok := tr.World.(interface{ RevokeTokens() }); ok {
 			keystone.RevokeTokens()
 		}
-	case kind == "delete again":
+	case kind == deleteAgain:
 		for id, surely := range tr.asked {
 			if surely {
 				_ = tr.delete(tr.joined[id].server)
 			}
 		}
 	case len(nodes) == 0:
-	case kind == "delete":
+	case kind == deleteOne:
 		_ = tr.delete(pick(0))
-	case kind == "delete several":
+	case kind == deleteSeveral:
 		var calls sync.WaitGroup
 		for offset := range min(3, len(nodes)) {
 			calls.Go(func() { _ = tr.delete(pick(offset)) })
 		}
 		calls.Wait()
-	case kind == "destroy":
+	case kind == destroy:
 		tr.meddled, tr.destroyed[pick(0).ID] = true, true
 		tr.World.Destroy(pick(0).ID)
-	case kind == "protect":
+	case kind == protect:
 		tr.denied = tr.World.Protect(pick(0).ID) || tr.denied
 	}
 	tr.wait(m.Pause)

@@ -93,7 +93,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 	}
 }
 
-var violation = regexp.MustCompile(`(crash|histories)_test\.go:\d+: ((crash|fault) |\[rapid\] (failed|flaky)).*`)
+var violation = regexp.MustCompile(`(crash|histories)_test\.go:\d+: ((crash|fault) |undisturbed|\[rapid\] (failed|flaky)).*`)
 
 // firstViolation runs a test binary only until an invariant fails.
 func firstViolation(t *testing.T, binary string) string {

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -49,17 +50,51 @@ type crash struct {
 }
 
 func (c crash) String() string {
-	return fmt.Sprintf("%s %s write %d", map[bool]string{false: "crash", true: "fault"}[c.survives], map[bool]string{false: "before", true: "after"}[c.late], c.write)
+	if c.write == 0 {
+		return "undisturbed"
+	}
+	what, when := "crash", "before"
+	if c.survives {
+		what = "fault"
+	}
+	if c.late {
+		when = "after"
+	}
+	return fmt.Sprintf("%s %s write %d", what, when, c.write)
 }
 
 // storm is a kind of fault and the share of requests that it hits.
 type storm struct {
-	Kind    string
+	Kind    stormKind
 	Percent int
 	Seed    uint64
 }
 
-var stormKinds = []string{"429", "500", "502 after", "504 after", "reset", "reset after", "401", "stale", "journal down", "journal lost"}
+type stormKind string
+
+const (
+	fair         stormKind = ""
+	unauthorized stormKind = "401"
+	// forbidden is a policy that lets tidyscale read a Magnum or LKE cluster and
+	// not change it.
+	forbidden   stormKind = "403"
+	staleReads  stormKind = "stale"
+	journalDown stormKind = "journal down"
+	journalLost stormKind = "journal lost"
+)
+
+// mishaps holds the storms that hit any request to the cloud.
+var mishaps = map[stormKind]sim.Mishap{
+	unauthorized:  {Status: http.StatusUnauthorized},
+	"429":         {Status: http.StatusTooManyRequests},
+	"500":         {Status: http.StatusInternalServerError},
+	"502 after":   {Status: http.StatusBadGateway, Delivered: true},
+	"504 after":   {Status: http.StatusGatewayTimeout, Delivered: true},
+	"reset":       {Reset: true},
+	"reset after": {Reset: true, Delivered: true},
+}
+
+var stormKinds = append(slices.Sorted(maps.Keys(mishaps)), forbidden, staleReads, journalDown, journalLost)
 
 type reply struct {
 	at time.Time
@@ -115,31 +150,31 @@ func (w *weather) revive() {
 
 // fate decides whether a request is delivered and whether it is answered, or
 // else names the storm that hits it.
-func (w *weather) fate(write bool) (delivered, answered bool, kind string) {
+func (w *weather) fate(write bool) (delivered, answered bool, kind stormKind) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.dead {
-		return false, false, ""
+		return false, false, fair
 	}
 	if write {
 		if w.writes++; w.writes == w.crash.write {
 			w.dead = !w.crash.survives
-			return w.crash.late, false, ""
+			return w.crash.late, false, fair
 		}
 	}
 	if time.Now().Before(w.until) && w.dice.IntN(100) < w.storm.Percent {
 		return true, true, w.storm.Kind
 	}
-	return true, true, ""
+	return true, true, fair
 }
 
 func (w *weather) Write(ctx context.Context, name string, data []byte, version string) (string, error) {
 	delivered, answered, kind := w.fate(true)
-	if !delivered || kind == "journal down" {
+	if !delivered || kind == journalDown {
 		return "", errRefused
 	}
 	version, err := w.Memory.Write(ctx, name, data, version)
-	if !answered || kind == "journal lost" {
+	if !answered || kind == journalLost {
 		return "", errLost
 	}
 	return version, err
@@ -155,15 +190,7 @@ func (w *weather) meddle(r *http.Request) sim.Mishap {
 	if !answered {
 		return sim.Mishap{Delivered: delivered, Reset: true}
 	}
-	return map[string]sim.Mishap{
-		"429":         {Status: http.StatusTooManyRequests},
-		"500":         {Status: http.StatusInternalServerError},
-		"401":         {Status: http.StatusUnauthorized},
-		"502 after":   {Status: http.StatusBadGateway, Delivered: true},
-		"504 after":   {Status: http.StatusGatewayTimeout, Delivered: true},
-		"reset":       {Reset: true},
-		"reset after": {Reset: true, Delivered: true},
-	}[kind]
+	return mishaps[kind]
 }
 
 // noteRoutes is called just before each change to the route table.
@@ -183,20 +210,33 @@ func (w *weather) lastRouted(route sim.Route) time.Time {
 	return w.routed[route]
 }
 
-// ServeHTTP answers a read, in a "stale" storm, as a replica that lags by up
-// to two seconds would.
-func (w *weather) ServeHTTP(out http.ResponseWriter, r *http.Request) {
+func (w *weather) during(kind stormKind) bool {
 	w.mu.Lock()
-	lagging := r.Method == http.MethodGet && w.storm.Kind == "stale" && time.Now().Before(w.until)
-	old, known := w.replies[r.RequestURI]
-	w.mu.Unlock()
-	if strings.Contains(r.URL.Path, "route") && r.Method != http.MethodGet {
+	defer w.mu.Unlock()
+	return w.storm.Kind == kind && time.Now().Before(w.until)
+}
+
+// ServeHTTP is the cloud's end of the wire, where a storm hits every request.
+func (w *weather) ServeHTTP(out http.ResponseWriter, r *http.Request) {
+	write := changes(r.Method, r.URL.Path)
+	if write && strings.Contains(r.URL.Path, "route") {
 		w.noteRoutes()
 	}
-	if !lagging {
+	switch {
+	case write && strings.Contains(r.URL.Path, "/clusters/") && w.during(forbidden):
+		http.Error(out, "the policy does not allow it", http.StatusForbidden)
+	case r.Method == http.MethodGet && w.during(staleReads):
+		w.serveStale(out, r)
+	default:
 		w.world.ServeHTTP(out, r)
-		return
 	}
+}
+
+// serveStale answers as a replica that lags by up to two seconds would.
+func (w *weather) serveStale(out http.ResponseWriter, r *http.Request) {
+	w.mu.Lock()
+	old, known := w.replies[r.RequestURI]
+	w.mu.Unlock()
 	// A refused token is about the request, and not a state that a replica lags on.
 	if !known || time.Since(old.at) > 2*time.Second || old.Code == http.StatusUnauthorized {
 		old = reply{time.Now(), httptest.NewRecorder()}
