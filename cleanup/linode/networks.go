@@ -1,6 +1,3 @@
-// Package linode lets package cleanup see a Linode account's machines and
-// NodeBalancers. It has no router: a VPC's routes belong to the interface of
-// the Linode that they lead to.
 package linode
 
 import (
@@ -8,15 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/cloud/linode"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
-
-// New returns the account's cleanup adapters.
-func New(client *linode.Client) cleanup.Cloud {
-	return cleanup.Cloud{Name: "linode", Naming: linode.Naming, Machines: machines{client}, Balancers: balancers{client}}
-}
 
 // A network is spelt "<region>/public", "<region>/private" or
 // "<region>/vpc-<id>". Every region has the same private range, and any two

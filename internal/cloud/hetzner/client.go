@@ -35,8 +35,8 @@ type Config struct {
 
 // Client is a Hetzner Cloud project.
 type Client struct {
-	// API is paced and never repeats a request. Pass its errors through
-	// [ReadError] or [WriteError].
+	// API is paced and never repeats a request. Write through
+	// [Client.Perform], and pass the errors of reads through [ReadError].
 	API     *hcloud.Client
 	Servers *Inventory
 	Catalog *Catalog

@@ -43,13 +43,13 @@ var advice = map[hcloud.ErrorCode]string{ //nolint:gosec // It mentions tokens a
 
 var errEmptyReply = errors.New("the reply lacks what was asked for; check the endpoint")
 
-// WriteError classifies the error of a request that changes something, and
-// says what was being done. Nil stays nil.
-func WriteError(err error, doing string) error {
+// writeError is [ReadError] for a request that changes something.
+func writeError(err error, doing string) error {
 	return classify(err, doing, fault.OutcomeUnknown)
 }
 
-// ReadError is [WriteError] for a request that is always safe to repeat.
+// ReadError classifies the error of a request that is always safe to repeat,
+// and says what was being done. Nil stays nil.
 func ReadError(err error, doing string) error {
 	return classify(err, doing, fault.TryLater)
 }

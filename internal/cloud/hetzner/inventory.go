@@ -42,10 +42,10 @@ func newInventory(api *hcloud.Client, actions *actions, interval time.Duration) 
 	return &Inventory{api: api, actions: actions, records: newRecords(actions.backoff), interval: interval, refreshing: newTurn()}
 }
 
-// All does the reading that is due, and returns the servers that match, oldest
-// first. They are also valid with an error that wraps [ErrBehind].
+// All updates the inventory and returns the servers that match, oldest first.
+// They are also valid with an error that wraps [ErrBehind].
 func (v *Inventory) All(ctx context.Context, match func(Server) bool) ([]Server, error) {
-	err := v.update(ctx)
+	err := v.Update(ctx)
 	if err != nil && !errors.Is(err, ErrBehind) {
 		return nil, err
 	}
@@ -151,7 +151,8 @@ func (v *Inventory) Renew(ctx context.Context, ids []int64) error {
 	return v.reread(ctx)
 }
 
-func (v *Inventory) update(ctx context.Context) error {
+// Update does the reading that is due. Its error may wrap [ErrBehind].
+func (v *Inventory) Update(ctx context.Context) error {
 	if err := v.refreshing.take(ctx); err != nil {
 		return err
 	}

@@ -82,7 +82,7 @@ func (c *Client) start(ctx context.Context, l *lane, doing string, submit Submit
 			continue
 		}
 		if err != nil {
-			return nil, WriteError(err, doing)
+			return nil, writeError(err, doing)
 		}
 		expected, known := c.actions.expect(raw.Command)
 		if raw.Status == hcloud.ActionStatusRunning {

@@ -18,7 +18,7 @@ func (v *Inventory) Create(ctx context.Context, opts hcloud.ServerCreateOpts) er
 		err = errEmptyReply
 	}
 	if err != nil {
-		err = WriteError(err, "creating server "+opts.Name)
+		err = writeError(err, "creating server "+opts.Name)
 		if fault.Is(err, fault.OutcomeUnknown) {
 			v.records.doubt(opts.Name, true)
 		}
@@ -40,13 +40,13 @@ func (v *Inventory) Attach(ctx context.Context, s Server, network *hcloud.Networ
 		v.records.change(s.ID, v.records.distrust)
 		return nil
 	}
-	return v.built(s, action, WriteError(err, "attaching server "+s.Name+" to network "+network.Name))
+	return v.built(s, action, writeError(err, "attaching server "+s.Name+" to network "+network.Name))
 }
 
 // PowerOn starts a server.
 func (v *Inventory) PowerOn(ctx context.Context, s Server) error {
 	action, _, err := v.api.Server.Poweron(ctx, &hcloud.Server{ID: s.ID})
-	return v.built(s, action, WriteError(err, "starting server "+s.Name))
+	return v.built(s, action, writeError(err, "starting server "+s.Name))
 }
 
 // built records the reply to a later step in making a server.
@@ -74,7 +74,7 @@ func (v *Inventory) Delete(ctx context.Context, s Server) error {
 		}
 		if !hcloud.IsError(err, hcloud.ErrorCodeNotFound) {
 			v.records.change(s.ID, v.records.distrust)
-			return WriteError(err, "deleting server "+s.Name)
+			return writeError(err, "deleting server "+s.Name)
 		}
 	}
 	v.records.change(s.ID, func(r *record) { r.Work = Deleting })

@@ -151,12 +151,6 @@ func (c *Cloud) AddTarget(balancer int64, target Target) bool {
 	return c.server(target.ServerID) != nil && c.balancer(balancer).put(target)
 }
 
-// DropTarget removes a target, even one that the API can't.
-func (c *Cloud) DropTarget(balancer, server int64) {
-	defer c.enter()()
-	c.balancer(balancer).drop(server)
-}
-
 // Targets returns those of a load balancer.
 func (c *Cloud) Targets(balancer int64) []Target {
 	defer c.enter()()

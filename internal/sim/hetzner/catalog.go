@@ -11,9 +11,9 @@ import (
 
 // The ids of [SSHKey], [Firewall] and [PlacementGroup].
 const (
-	SSHKeyID         = 21
-	FirewallID       = 22
-	PlacementGroupID = 23
+	sshKeyID         = 21
+	firewallID       = 22
+	placementGroupID = 23
 )
 
 var (
@@ -121,9 +121,9 @@ func (c *Cloud) getImage(r *http.Request) reply {
 func (c *Cloud) onlyOne(r *http.Request) reply {
 	kind, _, byID := strings.Cut(r.URL.Path[1:], "/")
 	thing := map[string]object{
-		"ssh_keys":         {"id": SSHKeyID, "name": SSHKey, "fingerprint": "00:00", "public_key": "ssh-ed25519 AAAA"},
-		"firewalls":        {"id": FirewallID, "name": c.firewall, "rules": []object{}, "applied_to": []object{}},
-		"placement_groups": {"id": PlacementGroupID, "name": PlacementGroup, "type": "spread", "servers": c.placed()},
+		"ssh_keys":         {"id": sshKeyID, "name": SSHKey, "fingerprint": "00:00", "public_key": "ssh-ed25519 AAAA"},
+		"firewalls":        {"id": firewallID, "name": c.firewall, "rules": []object{}, "applied_to": []object{}},
+		"placement_groups": {"id": placementGroupID, "name": PlacementGroup, "type": "spread", "servers": c.placed()},
 	}[kind]
 	thing["created"], thing["labels"] = founded, object{}
 	if !byID {

@@ -88,9 +88,9 @@ func (c *Cloud) checkOrder(order schema.ServerCreateRequest) (schema.ServerType,
 			return i.Architecture == serverType.Architecture && (i.ID == order.Image.ID || i.Name != nil && *i.Name == order.Image.Name)
 		})},
 		{"networks", "network not found", !slices.ContainsFunc(order.Networks, func(id int64) bool { return c.network(id) == nil })},
-		{"ssh_keys", "SSH key not found", len(order.SSHKeys) == 0 || slices.Equal(order.SSHKeys, []int64{SSHKeyID})},
-		{"firewalls", "firewall not found, or given twice", len(order.Firewalls) == 0 || len(order.Firewalls) == 1 && order.Firewalls[0].Firewall == FirewallID},
-		{"placement_group", "placement group not found", order.PlacementGroup == 0 || order.PlacementGroup == PlacementGroupID},
+		{"ssh_keys", "SSH key not found", len(order.SSHKeys) == 0 || slices.Equal(order.SSHKeys, []int64{sshKeyID})},
+		{"firewalls", "firewall not found, or given twice", len(order.Firewalls) == 0 || len(order.Firewalls) == 1 && order.Firewalls[0].Firewall == firewallID},
+		{"placement_group", "placement group not found", order.PlacementGroup == 0 || order.PlacementGroup == placementGroupID},
 		{"public_net", "a server without any network can't be started", public || len(order.Networks) > 0 || order.StartAfterCreate != nil && !*order.StartAfterCreate},
 	} {
 		if !check.fine {

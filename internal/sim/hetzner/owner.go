@@ -37,7 +37,7 @@ func (c *Cloud) AddServer(spec Spec) sim.Server {
 		Location: locations[0], Labels: &labels, Networks: []int64{cmp.Or(spec.Network, NetworkID)},
 	}
 	if spec.Placed {
-		order.PlacementGroup = PlacementGroupID
+		order.PlacementGroup = placementGroupID
 	}
 	t := slices.IndexFunc(c.types, func(t schema.ServerType) bool { return t.Name == cmp.Or(spec.Type, "cx23") })
 	s := c.add(order, c.types[t], "running")

@@ -95,8 +95,11 @@ func (w *World) AddBackend(s sim.Server) bool {
 	return w.AddTarget(w.Balancer, Target{ServerID: number(s.ID), PrivateIP: true})
 }
 
-// DropBackend implements [sim.World].
-func (w *World) DropBackend(s sim.Server) { w.DropTarget(w.Balancer, number(s.ID)) }
+// DropBackend implements [sim.World]. It also removes a target that the API can't.
+func (w *World) DropBackend(s sim.Server) {
+	defer w.enter()()
+	w.balancer(w.Balancer).drop(number(s.ID))
+}
 
 // Open builds an account on a wire to this world, as a newly started process
 // would. Edit, unless it is nil, first changes the settings.
