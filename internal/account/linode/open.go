@@ -46,7 +46,7 @@ func (s *Settings) Open(env account.Env) (*account.Account, error) {
 		Cloud:           adapters.New(client),
 		Source:          source,
 		NodeAnnotations: adapters.NodeAnnotations(),
-		Check:           checkup{s, client, cluster}.run,
+		Check:           doctor{s, client, cluster}.run,
 	}, nil
 }
 
@@ -76,11 +76,17 @@ func (s *Settings) source(cluster *lke.Cluster) (nodegroups.Source, error) {
 	return nil, nil
 }
 
-func (s *Settings) types(cluster *lke.Cluster) *lke.Types {
-	types := &lke.Types{Cluster: cluster, Exclude: slices.Clone(s.OneNodePools.Exclude), Settle: s.pace().Idle}
+// excluded returns the pools that are in no group of one-node pools.
+func (s *Settings) excluded() []int {
+	pools := slices.Clone(s.OneNodePools.Exclude)
 	for _, group := range s.Groups {
-		types.Exclude = append(types.Exclude, group.Pool)
+		pools = append(pools, group.Pool)
 	}
+	return pools
+}
+
+func (s *Settings) types(cluster *lke.Cluster) *lke.Types {
+	types := &lke.Types{Cluster: cluster, Exclude: s.excluded(), Settle: s.pace().Idle}
 	listed := map[string]account.Group{}
 	for _, t := range s.OneNodePools.Types {
 		listed[t.Type] = t.Group

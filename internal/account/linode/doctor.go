@@ -12,25 +12,25 @@ import (
 	lke "github.com/tidyscale/tidyscale/nodegroups/linode"
 )
 
-// checkup is the account's part of the doctor command.
-type checkup struct {
+// doctor runs the read-only checks of an account.
+type doctor struct {
 	settings *Settings
 	client   *linode.Client
 	cluster  *lke.Cluster
 }
 
-func (c checkup) run(ctx context.Context) []account.Finding {
+func (d doctor) run(ctx context.Context) []account.Finding {
 	findings := []account.Finding{
-		readable(ctx, "Linodes", "linodes:read_only", c.client.Instances),
-		readable(ctx, "VPC addresses", "ips:read_only", c.client.VPCAddresses),
-		readable(ctx, "NodeBalancers", "nodebalancers:read_write", c.client.Balancers),
+		readable(ctx, "Linodes", "linodes:read_only", d.client.Instances),
+		readable(ctx, "VPC addresses", "ips:read_only", d.client.VPCAddresses),
+		readable(ctx, "NodeBalancers", "nodebalancers:read_write", d.client.Balancers),
 	}
-	if c.settings.Cluster == 0 {
+	if d.settings.Cluster == 0 {
 		return findings
 	}
 	var pools []linodego.LKENodePool
 	listed := readable(ctx, "LKE pools", "lke:read_write", func(ctx context.Context) (_ []linodego.LKENodePool, err error) {
-		pools, err = c.client.Pools(ctx, c.settings.Cluster)
+		pools, err = d.client.Pools(ctx, d.settings.Cluster)
 		return pools, err
 	})
 	if listed.Severity != account.OK {
@@ -38,11 +38,11 @@ func (c checkup) run(ctx context.Context) []account.Finding {
 		return append(findings, listed)
 	}
 	findings = append(findings, listed)
-	for _, group := range c.settings.Groups {
-		findings = append(findings, c.pool(ctx, group, pools))
+	for _, group := range d.settings.Groups {
+		findings = append(findings, d.pool(ctx, group, pools))
 	}
-	if c.settings.OneNodePools != nil {
-		findings = append(findings, c.leftOut(pools)...)
+	if d.settings.OneNodePools != nil {
+		findings = append(findings, d.leftOut(pools)...)
 	}
 	return findings
 }
@@ -55,18 +55,18 @@ func readable[T any](ctx context.Context, what, scope string, list func(context.
 	return account.Finding{Check: what, Severity: account.OK, Message: fmt.Sprintf("read %d", len(entries))}
 }
 
-func (c checkup) pool(ctx context.Context, group Group, pools []linodego.LKENodePool) account.Finding {
+func (d doctor) pool(ctx context.Context, group Group, pools []linodego.LKENodePool) account.Finding {
 	finding := func(severity account.Severity, fix, format string, args ...any) account.Finding {
 		return account.Finding{Check: "pool of " + group.Name, Severity: severity, Message: fmt.Sprintf(format, args...), Fix: fix}
 	}
 	i := slices.IndexFunc(pools, func(pool linodego.LKENodePool) bool { return pool.ID == group.Pool })
 	switch {
 	case i < 0:
-		return finding(account.Failure, fmt.Sprintf("Take the id from `linode-cli lke pools-list %d`.", c.settings.Cluster), "the cluster has no pool %d", group.Pool)
+		return finding(account.Failure, fmt.Sprintf("Take the id from `linode-cli lke pools-list %d`.", d.settings.Cluster), "the cluster has no pool %d", group.Pool)
 	case pools[i].Autoscaler.Enabled:
 		return finding(account.Failure, "Turn LKE's autoscaler off for this pool.", "pool %d has LKE's own autoscaler on", group.Pool)
 	case group.Min == 0:
-		if allowed, err := c.cluster.CanEmptyPools(ctx); err == nil && !allowed {
+		if allowed, err := d.cluster.CanEmptyPools(ctx); err == nil && !allowed {
 			return finding(account.Warning, "Set min to 1.", "min is 0, but pool %d can't lose its last node outside LKE Enterprise", group.Pool)
 		}
 	}
@@ -74,9 +74,9 @@ func (c checkup) pool(ctx context.Context, group Group, pools []linodego.LKENode
 }
 
 // leftOut names the pools that nothing scales and nothing excludes.
-func (c checkup) leftOut(pools []linodego.LKENodePool) []account.Finding {
+func (d doctor) leftOut(pools []linodego.LKENodePool) []account.Finding {
 	var findings []account.Finding
-	excluded := c.settings.types(c.cluster).Exclude
+	excluded := d.settings.excluded()
 	for _, pool := range pools {
 		if slices.Contains(excluded, pool.ID) || pool.Count == 1 && !pool.Autoscaler.Enabled {
 			continue
