@@ -20,14 +20,18 @@ type doctor struct {
 }
 
 func (d doctor) run(ctx context.Context) []account.Finding {
+	var findings []account.Finding
+	if d.settings.exposesToken() {
+		findings = append(findings, account.Finding{Check: "endpoint", Severity: account.Warning, Message: tokenExposed, Fix: "Use https, and then replace the token."})
+	}
 	servers, err := d.cloud.Machines.List(ctx)
 	if err != nil {
-		return []account.Finding{{Check: "API", Severity: account.Failure, Message: err.Error(), Fix: "Check the token and the endpoint."}}
+		return append(findings, account.Finding{Check: "API", Severity: account.Failure, Message: err.Error(), Fix: "Check the token and the endpoint."})
 	}
-	findings := []account.Finding{{
+	findings = append(findings, account.Finding{
 		Check: "API", Severity: account.OK,
 		Message: fmt.Sprintf("the token reads the project's %d servers; whether it may write can't be checked without writing", len(servers)),
-	}}
+	})
 	if remaining, limit := d.client.Budget(); limit > 0 {
 		finding := account.Finding{Check: "request budget", Severity: account.OK, Message: fmt.Sprintf("%d of %d requests are left", remaining, limit)}
 		if remaining < limit/2 {

@@ -64,15 +64,11 @@ func groupFromVariables(getenv func(string) string) (Group, error) {
 	if firewall := value("HCLOUD_FIREWALL"); firewall != "" {
 		g.Firewalls = []string{firewall}
 	}
-	for name, setting := range map[string]**bool{"HCLOUD_PUBLIC_IPV4": &g.PublicIPv4, "HCLOUD_PUBLIC_IPV6": &g.PublicIPv6} {
-		if value(name) == "" {
-			continue
-		}
-		on, err := strconv.ParseBool(value(name))
-		if err != nil {
-			return g, fmt.Errorf("%s: %q is neither true nor false", name, value(name))
-		}
-		*setting = &on
+	var v4Err, v6Err error
+	g.PublicIPv4, v4Err = optionalBool("HCLOUD_PUBLIC_IPV4", value)
+	g.PublicIPv6, v6Err = optionalBool("HCLOUD_PUBLIC_IPV6", value)
+	if err := errors.Join(v4Err, v6Err); err != nil {
+		return g, err
 	}
 	g.CreateTimeout = 5 * time.Minute
 	if text := value("HCLOUD_SERVER_CREATION_TIMEOUT"); text != "" {
@@ -85,6 +81,18 @@ func groupFromVariables(getenv func(string) string) (Group, error) {
 		}
 	}
 	return g, nil
+}
+
+// optionalBool is nil for a variable that is not set.
+func optionalBool(name string, value func(string) string) (*bool, error) {
+	if value(name) == "" {
+		return nil, nil
+	}
+	on, err := strconv.ParseBool(value(name))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %q is neither true nor false", name, value(name))
+	}
+	return &on, nil
 }
 
 func (g *Group) parseNodes(spec string) error {

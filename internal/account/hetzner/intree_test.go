@@ -3,9 +3,11 @@ package hetzner_test
 import (
 	"encoding/base64"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -181,6 +183,40 @@ func TestMigratedSettingsHoldNoSecretAndReadBack(t *testing.T) {
 	}
 	if file := back.Groups[0].UserDataFile; file == "" || !strings.Contains(notes, file) {
 		t.Errorf("the notes don't say what to put in %q:\n%s", file, notes)
+	}
+}
+
+func TestAClearTextEndpointWorksWithAWarningInTreeAndIsRefusedInAFile(t *testing.T) {
+	// The wire hands every request to the simulator, so no name is looked up.
+	for endpoint, exposed := range map[string]bool{
+		"http://proxy.invalid": true, "HTTP://localhost.invalid": true,
+		"https://proxy.invalid": false, "http://localhost:1": false, "http://[::1]:1": false, sim.URL: false,
+	} {
+		getenv := variables{"HCLOUD_TOKEN": simulated.Token, "HCLOUD_ENDPOINT": endpoint}.get
+		settings, err := hetzner.FromInTree(account.InTree{Getenv: getenv})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var log strings.Builder
+		opened, err := settings.Open(account.Env{
+			Getenv: getenv, Log: slog.New(slog.NewTextHandler(&log, nil)),
+			Transport: func(http.RoundTripper) http.RoundTripper { return sim.NewWire(simulated.New(0)) },
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		problems := slices.DeleteFunc(opened.Check(t.Context()), func(f account.Finding) bool { return f.Severity == account.OK })
+		got := map[string]bool{
+			"a warning at start":  strings.Contains(log.String(), "level=WARN"),
+			"a finding":           len(problems) == 1 && problems[0].Check == "endpoint" && problems[0].Severity == account.Warning,
+			"a note on migrating": strings.Contains(strings.Join(settings.Portable(), " "), "https"),
+		}
+		got["a refusal once migrated"] = settings.Validate() != nil
+		for what, happened := range got {
+			if happened != exposed {
+				t.Errorf("%s: %s is %t; findings: %v", endpoint, what, happened, problems)
+			}
+		}
 	}
 }
 

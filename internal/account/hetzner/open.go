@@ -19,7 +19,11 @@ import (
 	driver "github.com/tidyscale/tidyscale/nodegroups/hetzner"
 )
 
-const maxUserData = 32 << 10
+const (
+	maxUserData = 32 << 10
+
+	tokenExposed = "HCLOUD_ENDPOINT is plain http beyond loopback, so every request shows the token to the network"
+)
 
 // Open implements [account.Settings].
 func (s *Settings) Open(env account.Env) (*account.Account, error) {
@@ -29,6 +33,9 @@ func (s *Settings) Open(env account.Env) (*account.Account, error) {
 	token := func() (string, error) { return s.readToken(env.Getenv) }
 	if _, err := token(); err != nil {
 		return nil, err
+	}
+	if s.exposesToken() {
+		env.Log.Warn(tokenExposed + "; use https")
 	}
 	reserve := defaultReservePercent
 	if s.ReservePercent != nil {

@@ -11,7 +11,7 @@ import (
 // Settings is the hetzner section of the configuration.
 type Settings struct {
 	Token           account.Secret `yaml:"token,omitempty" doc:"API token with read and write access. A file is read again when it changes. Without this, the variable HCLOUD_TOKEN."`
-	Endpoint        string         `yaml:"endpoint,omitempty" default:"https://api.hetzner.cloud/v1" doc:"Base URL of the API."`
+	Endpoint        string         `yaml:"endpoint,omitempty" default:"https://api.hetzner.cloud/v1" doc:"Base URL of the API. It must be https, except on loopback."`
 	Network         string         `yaml:"network,omitempty" doc:"ID or name of the private network that new servers join and whose routes are cleaned. Without it, new servers join none, and routes are cleaned in whichever network a departed server was in."`
 	ClusterLabel    string         `yaml:"clusterLabel,omitempty" doc:"A server label, as key=value, that keeps this cluster apart from others in the project. New servers get it, and servers without it are in no group."`
 	AdoptUnlabelled bool           `yaml:"adoptUnlabelled,omitempty" doc:"Count servers that lack the key of clusterLabel as this cluster's. Those with another value never are."`
@@ -21,8 +21,9 @@ type Settings struct {
 	PollInterval    time.Duration  `yaml:"pollInterval,omitempty" default:"5s" doc:"Time between checks on actions that are running."`
 	Groups          []Group        `yaml:"groups,omitempty" doc:"The node groups. Without any, tidyscale only cleans up."`
 
-	// lenient lets a network, firewall or SSH key be missing, as the in-tree
-	// provider does. Some installers name one that they never create.
+	// lenient only warns of what the in-tree provider accepts: an endpoint
+	// without TLS, and a missing network, firewall or SSH key. Some installers
+	// name one that they never create.
 	lenient bool
 }
 
@@ -92,6 +93,9 @@ func (s *Settings) Portable() (notes []string) {
 		g.UserDataFile = "/etc/tidyscale/user-data/" + g.Name
 		notes = append(notes, "Save "+g.inline.origin+" as "+g.UserDataFile+". It holds the join token, so mount it from a Secret.")
 		g.inline = nil
+	}
+	if s.exposesToken() {
+		notes = append(notes, "Change the endpoint to https. In a configuration file, plain http is allowed on loopback only.")
 	}
 	if s.lenient {
 		notes = append(notes, "With a configuration file, a network, firewall or SSH key that doesn't exist is an error. Remove any that tidyscale doctor can't find.")

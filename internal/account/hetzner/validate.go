@@ -1,6 +1,7 @@
 package hetzner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,9 +12,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
-
 	"github.com/tidyscale/tidyscale/internal/account"
+	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
 )
 
 // Validate implements [account.Settings].
@@ -22,12 +22,7 @@ func (s *Settings) Validate() error {
 	if !s.Token.IsZero() {
 		errs = append(errs, account.Under("token", s.Token.Validate()))
 	}
-	if s.Endpoint != "" {
-		u, err := url.Parse(s.Endpoint)
-		if err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" || u.Scheme != "https" && u.Scheme != "http" {
-			errs = append(errs, fmt.Errorf("endpoint: need a plain URL such as %s", defaultEndpoint))
-		}
-	}
+	errs = append(errs, account.Under("endpoint", s.checkEndpoint()))
 	key, value := s.clusterLabel()
 	switch {
 	case s.ClusterLabel == "" && s.AdoptUnlabelled:
@@ -52,6 +47,28 @@ func (s *Settings) Validate() error {
 		errs = append(errs, account.Under(where, s.checkGroup(g)...))
 	}
 	return errors.Join(errs...)
+}
+
+// checkEndpoint quotes nothing of the URL, which may hold a password.
+func (s *Settings) checkEndpoint() error {
+	u, err := url.Parse(cmp.Or(s.Endpoint, defaultEndpoint))
+	switch {
+	case err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" || u.Scheme != "https" && u.Scheme != "http":
+		return errors.New("need a plain URL such as " + defaultEndpoint)
+	case s.exposesToken() && !s.lenient:
+		return errors.New("need https, because every request carries the token")
+	}
+	return nil
+}
+
+// exposesToken reports whether requests leave this host in clear text.
+func (s *Settings) exposesToken() bool {
+	u, err := url.Parse(s.Endpoint)
+	if err != nil || u.Scheme != "http" {
+		return false
+	}
+	ip, _ := netip.ParseAddr(u.Hostname())
+	return !ip.IsLoopback() && u.Hostname() != "localhost"
 }
 
 func (s *Settings) checkGroup(g Group) []error {

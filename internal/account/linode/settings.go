@@ -17,7 +17,7 @@ import (
 // Settings is the linode section of the configuration.
 type Settings struct {
 	Token        account.Secret `yaml:"token" required:"true" doc:"A personal access token that can write Kubernetes and NodeBalancers, and read Linodes and IPs."`
-	Endpoint     string         `yaml:"endpoint,omitempty" default:"https://api.linode.com/v4" doc:"The API's URL, with its version."`
+	Endpoint     string         `yaml:"endpoint,omitempty" default:"https://api.linode.com/v4" doc:"The API's URL, with its version. It must be https, except on loopback."`
 	Cluster      int            `yaml:"cluster,omitempty" doc:"Id of the LKE cluster. Without groups and oneNodePools it may be left out, and tidyscale only cleans."`
 	Groups       []Group        `yaml:"groups,omitempty" doc:"Node groups that are each one LKE pool."`
 	OneNodePools *OneNodePools  `yaml:"oneNodePools,omitempty" doc:"Node groups as the autoscaler's built-in provider has them: one for each Linode type, made of the cluster's other pools that have one node."`
