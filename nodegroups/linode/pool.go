@@ -57,6 +57,8 @@ func (p *pool) resizing(current *linodego.LKENodePool, members []nodegroups.Memb
 	return size(members) > current.Count || p.unnamed > 0 && time.Since(p.awaited) < namingPatience
 }
 
+// shortfall describes nodes that stay in the count. They have no id to delete
+// them by, and with a lower count Linode might remove working nodes instead.
 func (p *pool) shortfall(current *linodego.LKENodePool) string {
 	return fmt.Sprintf("pool %d has a count of %d, and LKE has not made %d of those nodes: check the account's limits", p.id, current.Count, p.unnamed)
 }

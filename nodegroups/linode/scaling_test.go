@@ -3,11 +3,14 @@ package linode_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/account/linode"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	simulator "github.com/tidyscale/tidyscale/internal/sim/linode"
@@ -132,6 +135,31 @@ func TestPoolsThatListNoNodesDuringADeletionLoseNothingElse(t *testing.T) {
 		equal(t, ids(r.Servers(workers)), []string{servers[0].ID, servers[2].ID})
 		equal(t, []int{r.Target(workers), len(world.Backends())}, []int{2, 2})
 		equal(t, r.Events(event.GroupFrozen), nil)
+	})
+}
+
+// The new process finds no pool of the type, and so doesn't open its group's journal.
+func TestARestartWhileTheLastPoolOfAnUnlistedTypeGoesLeavesNothingBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		world := simulator.NewWorldWith(layout(1), oneNodePools)
+		settings, _ := world.Settings(sim.URL)
+		settings.(*linode.Settings).OneNodePools = &linode.OneNodePools{Max: 9}
+		r := rig.New(t, rig.Options{World: world, Settings: settings})
+		lost := loseReplies(r)
+		r.Delete(workers, r.Servers(workers)...)
+		<-lost
+		r.Restart()
+		r.Until("cleanup to finish without the group", func() bool {
+			return slices.ContainsFunc(r.Engine.Status().Cleanup[0].Work, func(w cleanup.Work) bool { return w.Step == string(cleanup.Recheck) })
+		})
+		r.SettleFully()
+		equal(t, []int{len(r.Groups.Groups()), len(world.Servers()), len(world.Backends())}, []int{0, 0, 0})
+
+		// The old deletion ends once the type has a pool again, and spares that pool.
+		world.Grow(workers)
+		r.Until("the deletion to end", func() bool { return len(r.Events(event.MachineDeleted)) > 0 })
+		r.SettleFully()
+		equal(t, []int{r.Target(workers), len(world.Servers()), len(world.Backends())}, []int{1, 1, 1})
 	})
 }
 

@@ -27,6 +27,7 @@ type Types struct {
 
 	mu sync.Mutex
 	// seen outlasts a type's last pool, whose deletion has yet to be finished.
+	// A restart forgets it, and cleanup then finishes the deletion as abandoned.
 	seen map[string]bool
 }
 
