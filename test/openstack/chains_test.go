@@ -10,11 +10,14 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/internal/sim"
+	"github.com/tidyscale/tidyscale/internal/sim/openstack"
+	"github.com/tidyscale/tidyscale/internal/sim/rig"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
 // The pauses are short beside a resize, so most requests overlap one. Every
-// third resize loses its reply.
+// third resize loses its reply. The lab cancels an overtaking update when it
+// pleases, and the simulator does so in half of the chains.
 func TestRandomChainsRemoveNoUnnamedServer(t *testing.T) {
 	const links, most = 8, 5
 	for seed := range uint64(randomChains) {
@@ -23,6 +26,10 @@ func TestRandomChainsRemoveNoUnnamedServer(t *testing.T) {
 				random := rand.New(rand.NewPCG(seed, 0))
 				size, created := 3, 3
 				r := start(c.prepare(t, []string{defaultWorker, extra}[seed%2], size))
+				cancels := c.Sim != nil && seed%4 >= 2
+				if cancels {
+					c.Sim.SetFaults(openstack.Faults{Cancel: openstack.CancelAtMembers})
+				}
 				resizes := seed
 				r.rig.Wire.Meddle(func(request *http.Request) sim.Mishap {
 					if !strings.HasSuffix(request.URL.Path, "/actions/resize") {
@@ -53,6 +60,9 @@ func TestRandomChainsRemoveNoUnnamedServer(t *testing.T) {
 					r.wantTarget(size)
 					time.Sleep(time.Duration(random.Float64() * random.Float64() * float64(25*time.Second)))
 				}
+				if cancels {
+					size -= r.deleteCancelled()
+				}
 				r.settle(size)
 				if len(r.seen) != created {
 					t.Errorf("%d servers were asked for, and there have been %v", created, r.seen)
@@ -60,4 +70,20 @@ func TestRandomChainsRemoveNoUnnamedServer(t *testing.T) {
 			})
 		})
 	}
+}
+
+// deleteCancelled deletes, as the autoscaler would, the members whose boot Heat
+// has cancelled, and returns how many they were.
+func (r *run) deleteCancelled() int {
+	r.Helper()
+	time.Sleep(5 * time.Minute)
+	r.cloud.setFaults(r.T, openstack.Faults{})
+	failed := r.rig.Failed(r.id)
+	for _, instance := range failed {
+		if !strings.HasSuffix(instance.Failure.Message, "Stack UPDATE cancelled") {
+			r.Errorf("%s has failed: %+v", instance.ID, instance.Failure)
+		}
+		r.deleteAs(rig.FailedRef(instance.ID), slices.DeleteFunc(r.servers(), func(s server) bool { return s.ID != instance.MachineID })...)
+	}
+	return len(failed)
 }

@@ -13,15 +13,21 @@ func exampleTemplate(t *testing.T) string {
 	return string(must(os.ReadFile("../../deploy/examples/heat/workers.yaml"))(t))
 }
 
+// startPlain runs tidyscale on a new stack of three, without Magnum.
+func startPlain(t *testing.T, c *testCloud, template string) *run {
+	t.Helper()
+	const name = "plain"
+	c.createStack(t, name, template, 3)
+	section := c.Settings(t)
+	section.Heat = []settings.HeatGroup{{Name: name, Stack: name, Group: account.Group{Max: 5}}}
+	return startWith(c.group(t, name, "size"), section)
+}
+
 func TestExampleStackScalesWithoutMagnum(t *testing.T) {
 	scenario(t, func(t *testing.T, c *testCloud) {
-		const name = "plain"
-		c.createStack(t, name, exampleTemplate(t), 3)
-		section := c.Settings(t)
-		section.Heat = []settings.HeatGroup{{Name: name, Stack: name, Group: account.Group{Max: 5}}}
-		r := startWith(c.group(t, name, "size"), section)
+		r := startPlain(t, c, exampleTemplate(t))
 		all := r.servers()
-		if node := must(r.rig.Groups.TemplateNode(name))(t); node.Labels["node.kubernetes.io/instance-type"] != flavor {
+		if node := must(r.rig.Groups.TemplateNode(r.id))(t); node.Labels["node.kubernetes.io/instance-type"] != flavor {
 			t.Errorf("the template has the labels %v", node.Labels)
 		}
 

@@ -60,6 +60,9 @@ type Faults struct {
 	RefuseUpdates bool
 	// FailEarly makes updates fail before they reach the group.
 	FailEarly bool
+	// Cancel is what becomes of an update that reaches a group in which an
+	// earlier one is still at work.
+	Cancel Cancellation
 	// FailDelete makes the deletion of a member fail.
 	FailDelete bool
 	// CellDown leaves every server out of Nova's lists, and makes it UNKNOWN.
@@ -67,6 +70,20 @@ type Faults struct {
 	// OldMagnum ends Magnum's API at 1.9.
 	OldMagnum bool
 }
+
+// Cancellation is the point at which an update ends as "Stack UPDATE cancelled".
+type Cancellation int
+
+const (
+	// NoCancellation lets the update take over from the earlier one.
+	NoCancellation Cancellation = iota
+	// CancelAtMembers fails the members that the update passes through, the
+	// healthy ones too. Its deletions and creations go on.
+	CancelAtMembers
+	// CancelAtGroup ends the update when it has written the skip list, before it
+	// deletes or creates anything. Heat's source allows that; it has not been seen.
+	CancelAtGroup
+)
 
 type event struct {
 	at   time.Time

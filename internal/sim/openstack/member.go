@@ -76,7 +76,7 @@ func (c *Cloud) ensureMember(s *stack, index string) {
 		c.deleteServer(m.server)
 		m.server = nil
 		fallthrough
-	case m.failed():
+	case m.failed() && (m.server == nil || !m.server.Running):
 		m.state = state{"UPDATE_IN_PROGRESS", "state changed", c.now}
 		c.later(m, 0.4, func() { c.launch(s, m) })
 	case m.inProgress(), s.memberType() == serverType:
@@ -134,15 +134,18 @@ func (c *Cloud) boot(s *stack, m *member) {
 	}
 }
 
-// finish ends the member's present action, as a failure if there is a reason.
+// finish ends the member's present action, as a failure if there is a reason. A
+// cancelled member stays failed, whatever becomes of its server.
 func (c *Cloud) finish(s *stack, m *member, failure string) {
-	if failure != "" {
+	switch {
+	case !m.inProgress():
+	case failure != "":
 		m.end("FAILED", failure)
 		c.settle(s, m)
-		return
+	default:
+		m.end("COMPLETE", "state changed")
+		c.settle(s, nil)
 	}
-	m.end("COMPLETE", "state changed")
-	c.settle(s, nil)
 }
 
 // deleteMember deletes the server first and the port after it.
@@ -158,8 +161,10 @@ func (c *Cloud) deleteMember(s *stack, m *member) {
 		}
 		c.deleteServer(m.server)
 		c.after(0.3, func() {
-			c.network.DeletePort(m.port.ID)
-			c.finish(s, m, "")
+			if m.inProgress() {
+				c.network.DeletePort(m.port.ID)
+				c.finish(s, m, "")
+			}
 		})
 	})
 }

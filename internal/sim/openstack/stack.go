@@ -37,10 +37,14 @@ type state struct {
 func (s state) inProgress() bool { return strings.HasSuffix(s.status, "_IN_PROGRESS") }
 func (s state) failed() bool     { return strings.HasSuffix(s.status, "_FAILED") }
 
+func (s state) action() string {
+	action, _, _ := strings.Cut(s.status, "_")
+	return action
+}
+
 // end moves to COMPLETE or FAILED under the same action.
 func (s *state) end(outcome, reason string) {
-	action, _, _ := strings.Cut(s.status, "_")
-	s.status, s.reason = action+"_"+outcome, reason
+	s.status, s.reason = s.action()+"_"+outcome, reason
 }
 
 type stack struct {
@@ -171,78 +175,4 @@ func (s *stack) names() []string {
 		}
 	}
 	return names
-}
-
-// update stores the parameters at once. The group hears of them only if no
-// newer update comes first.
-func (c *Cloud) update(s *stack, parameters map[string]string) {
-	maps.Copy(s.Parameters, parameters)
-	s.state = state{"UPDATE_IN_PROGRESS", "Stack UPDATE started", c.now}
-	s.traversal++
-	traversal, way := s.traversal, 0.5
-	if _, hasMasters := s.neighbours[mastersResource]; hasMasters {
-		way = 1.8
-	}
-	c.after(way, func() {
-		switch {
-		case s.traversal != traversal:
-		case c.faults.FailEarly:
-			s.end("FAILED", "Resource UPDATE failed: resources.network: Service Unavailable (HTTP 503)")
-		default:
-			s.group = state{"UPDATE_IN_PROGRESS", "state changed", c.now}
-			s.updateSkipList()
-			names := s.names()
-			c.after(0.1, func() { c.converge(s, traversal, names) })
-		}
-	})
-}
-
-// updateSkipList takes an index that exists or is already listed, or a
-// member's exact reference. It drops anything else without a word.
-func (s *stack) updateSkipList() {
-	properties := s.template.Resources[s.Resource].Properties
-	var skipped []string
-	if s.resolve(properties.Mode) != "update" {
-		skipped = slices.Clone(s.skipped)
-	}
-	for _, policy := range properties.Policies {
-		for name := range strings.SplitSeq(s.resolve(policy.List), ",") {
-			if slices.Contains(s.skipped, name) || s.member(name) != nil {
-				skipped = append(skipped, name)
-			} else if i := slices.IndexFunc(s.wanted, func(index string) bool { return s.ref(index) == name }); i >= 0 {
-				skipped = append(skipped, s.wanted[i])
-			}
-		}
-	}
-	slices.Sort(skipped)
-	s.skipped = slices.Compact(skipped)
-}
-
-func (c *Cloud) converge(s *stack, traversal int, names []string) {
-	s.wanted, s.reached = names, traversal
-	for _, m := range slices.Clone(s.members) {
-		if !slices.Contains(names, m.index) {
-			c.deleteMember(s, m)
-		}
-	}
-	for _, index := range names {
-		c.ensureMember(s, index)
-	}
-	c.settle(s, nil)
-}
-
-// settle ends the update at the first failure, or when every member is done.
-// Members go on with what they have begun even after the stack has failed.
-func (c *Cloud) settle(s *stack, failed *member) {
-	switch {
-	case !s.inProgress() || s.reached != s.traversal:
-	case failed != nil:
-		action, _, _ := strings.Cut(failed.status, "_")
-		s.group.end("FAILED", "resources."+s.Resource+": Resource "+action+" failed: "+failed.reason)
-		s.end("FAILED", "Resource UPDATE failed: "+s.group.reason)
-	case !slices.ContainsFunc(s.members, func(m *member) bool { return m.inProgress() }):
-		s.members = slices.DeleteFunc(s.members, func(m *member) bool { return m.status == "DELETE_COMPLETE" })
-		s.group.end("COMPLETE", "state changed")
-		s.end("COMPLETE", "Stack UPDATE completed successfully")
-	}
 }
