@@ -31,7 +31,7 @@ func (g *Group) leavers(ctx context.Context, s *snapshot) ([]memory, error) {
 			now.ID = onlyServer(servers, index)
 		}
 		switch {
-		case row.Status == "DELETE_FAILED":
+		case row.Status == "DELETE_FAILED" && !s.interrupted(row):
 			now.Failure = &nodegroups.Failure{Code: "DeleteFailed", Message: brief(row.Reason)}
 		case row.Status != "DELETE_IN_PROGRESS" && s.stack.Status.Failed():
 			now.Failure = &nodegroups.Failure{Code: "DeleteFailed", Message: "the update failed before it deleted this member, and the next one will: " + brief(s.stack.Reason)}

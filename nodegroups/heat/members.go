@@ -125,9 +125,14 @@ func (s *snapshot) state(index string, before nodegroups.State) (nodegroups.Stat
 		return nodegroups.Running, nil
 	case row.Status == "UPDATE_FAILED" && healthy && !strings.Contains(row.Reason, "ResourceInError"):
 		return nodegroups.Running, nil
-	case strings.Contains(row.Reason, "cancelled") && s.stack.Status.InProgress():
-		// A newer update has interrupted the member, and will take it up again.
+	case s.interrupted(row):
 		return nodegroups.Creating, nil
 	}
 	return nodegroups.Failed, failure(row.Reason)
+}
+
+// interrupted reports whether a member has failed only because a newer update
+// cancelled what it was doing. That update will take it up again.
+func (s *snapshot) interrupted(row resource) bool {
+	return strings.Contains(row.Reason, "cancelled") && s.stack.Status.InProgress()
 }

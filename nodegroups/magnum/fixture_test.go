@@ -32,19 +32,22 @@ type fixture struct {
 
 func withGroup(t *testing.T, size int, test func(f *fixture)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		f := &fixture{T: t, Cloud: openstack.New(0)}
-		f.uuid, f.stackID = f.AddNodeGroup(openstack.NodeGroup{Name: group, Size: size})
-		f.restart()
-		test(f)
-	})
+	synctest.Test(t, func(t *testing.T) { test(newFixture(t, group, size)) })
+}
+
+func newFixture(t *testing.T, name string, size int) *fixture {
+	t.Helper()
+	f := &fixture{T: t, Cloud: openstack.New(0)}
+	f.uuid, f.stackID = f.AddNodeGroup(openstack.NodeGroup{Name: name, Size: size})
+	f.restart()
+	return f
 }
 
 // restart replaces the driver with one that remembers nothing.
 func (f *fixture) restart() {
 	f.Helper()
 	client, wire := f.Connect()
-	config := magnum.Config{Cluster: openstack.ClusterName, Groups: []nodegroups.Spec{{ID: group, Max: 100}}, Pace: nodegroups.Pace{Apply: patience}}
+	config := magnum.Config{Cluster: openstack.ClusterName, Groups: []nodegroups.Spec{{ID: f.uuid, Max: 100}}, Pace: nodegroups.Pace{Apply: patience}}
 	specs, err := magnum.NewSource(client, config).Groups(f.Context())
 	if err != nil {
 		f.Fatal(err)

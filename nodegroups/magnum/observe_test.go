@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -97,6 +98,34 @@ func TestFailedDeletionIsShownOnTheMember(t *testing.T) {
 		if got := f.member("0"); got.State != nodegroups.Deleting || got.Failure == nil || !strings.Contains(got.Failure.Message, "locked") {
 			f.Errorf("the member is %+v, want it stuck deleting", got)
 		}
+	})
+}
+
+func TestOvertakenUpdateShowsNoMemberAsFailedOrStuck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// Without masters on its way, the second update finds the first still deleting.
+		f := newFixture(t, "extra", 4)
+		f.SetFaults(openstack.Faults{Cancel: openstack.CancelAtMembers})
+		first, second := f.removal(4, "0"), f.removal(3, "1")
+		f.apply(first)
+		for f.observe().Busy {
+			time.Sleep(100 * time.Millisecond)
+		}
+		f.apply(second)
+		for range 120 {
+			for _, m := range f.observe().Members {
+				if m.Failure != nil {
+					f.Errorf("member %s is %s with %+v", m.Key, m.State, m.Failure)
+				}
+			}
+			time.Sleep(500 * time.Millisecond)
+		}
+		if got := f.observe().Trouble; !strings.HasSuffix(got, "Stack UPDATE cancelled") {
+			f.Errorf("trouble is %q", got)
+		}
+		f.wantDeleted("0", "1")
+		f.restart()
+		f.want("2:running 3:running")
 	})
 }
 
