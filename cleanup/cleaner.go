@@ -46,6 +46,8 @@ type Cleaner struct {
 	remover *Remover
 	events  event.Sink
 
+	residents residents
+
 	mu      sync.Mutex
 	book    *journal.Book[record]
 	trouble error
@@ -59,8 +61,6 @@ type Cleaner struct {
 	claimed map[string]time.Time
 	// progress is when each hook last removed something.
 	progress map[string]time.Time
-	// residents holds the footprint of each live Node, by UID.
-	residents map[string]resident
 }
 
 const (

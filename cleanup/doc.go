@@ -5,5 +5,6 @@
 // The rules for routes and load-balancer backends are here and hold for every
 // cloud; a subpackage adapts one cloud's API as a [Cloud].
 //
-// To follow one departure, read track.go, footprint.go, pass.go and routes.go.
+// To follow one departure, read pass.go and routes.go. track.go is where it
+// comes in, and gate.go how it holds up a node group.
 package cleanup

@@ -135,17 +135,3 @@ func (k *claimCheck) wanted(l Leftover) (bool, error) {
 	}
 	return slices.ContainsFunc(k.live.All(), l.wantedBy), nil
 }
-
-func (c *Cleaner) restore(ctx context.Context, hook Hook, _ Step, batch []Departure) map[string]error {
-	failures := map[string]error{}
-	for _, d := range batch {
-		for _, l := range d.Seen {
-			callCtx, cancel := context.WithTimeout(ctx, callTimeout)
-			if err := c.remover.restore(callCtx, c.policy.mode(hook.Name()), hook, l); err != nil {
-				failures[d.Machine.ID] = err
-			}
-			cancel()
-		}
-	}
-	return failures
-}

@@ -128,16 +128,9 @@ func (e *entry) next(hook string, recheckAfter time.Duration) (Step, time.Time) 
 	case e.Stage == Gone && t.Done == "":
 		return After, t.Retry.NextTry
 	case e.Stage == Gone && t.Done == After:
-		return Recheck, latest(t.DoneAt.Add(recheckAfter), t.Retry.NextTry)
+		return Recheck, retry.Latest(t.DoneAt.Add(recheckAfter), t.Retry.NextTry)
 	case e.Stage == Staying && t.Done == "" && len(t.Seen) > 0:
 		return undo, t.Retry.NextTry
 	}
 	return "", time.Time{}
-}
-
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/machine"
+	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 const (
@@ -45,7 +46,7 @@ func (c *Cleaner) tidy(ctx context.Context) {
 				return age > waitForMachine && e.Lookup.Tries > 0 && e.Lookup.LastError == "" || age > giveUpAfter
 			case c.finished(&e):
 				return !e.Lingering || age > waitForNode
-			case now.Sub(latest(e.Since, c.startedAt())) > giveUpAfter:
+			case now.Sub(retry.Latest(e.Since, c.startedAt())) > giveUpAfter:
 				expired = append(expired, e)
 				return true
 			}

@@ -6,11 +6,8 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/internal/event"
+	"github.com/tidyscale/tidyscale/internal/retry"
 )
-
-// readsCatchUp is the pause between a removal and its undoing. A read that lags
-// would show the backend still there, and nothing would be restored.
-const readsCatchUp = 3 * time.Second
 
 // work takes one hook through its steps, many departures at a time.
 func (c *Cleaner) work(ctx context.Context, hook Hook) {
@@ -19,11 +16,12 @@ func (c *Cleaner) work(ctx context.Context, hook Hook) {
 		if len(batch) == 0 {
 			return wait
 		}
-		run := c.clear
+		var failures map[string]error
 		if step == undo {
-			run = c.restore
+			failures = c.restore(ctx, hook, batch)
+		} else {
+			failures = c.clear(ctx, hook, step, batch)
 		}
-		failures := run(ctx, hook, step, batch)
 		if c.conclude(ctx, hook.Name(), step, batch, failures) != nil {
 			return 5 * firstRetry
 		}
@@ -45,7 +43,7 @@ func (c *Cleaner) due(hook string) (Step, []Departure, time.Duration) {
 			continue
 		}
 		if step == undo {
-			at = latest(at, c.progressAt(hook).Add(readsCatchUp))
+			at = retry.Latest(at, c.progressAt(hook).Add(readsCatchUp))
 		}
 		d := e.Departure
 		d.Seen = e.task(hook).Seen
@@ -94,8 +92,6 @@ func (c *Cleaner) slowestRetry(step Step) time.Duration {
 
 // conclude journals how a pass went.
 func (c *Cleaner) conclude(ctx context.Context, hook string, step Step, batch []Departure, failures map[string]error) error {
-	// One failure is routine. It takes a few to be worth an operator's time.
-	const warnAtTry = 3
 	var failing []string
 	err := c.update(ctx, func(r *record) {
 		now := time.Now()
@@ -109,7 +105,7 @@ func (c *Cleaner) conclude(ctx context.Context, hook string, step Step, batch []
 			t := e.task(hook)
 			if failure == nil {
 				t = task{Hook: hook, Done: step, DoneAt: now, Seen: t.Seen}
-			} else if t.Retry = t.Retry.After(failure.Error(), now, firstRetry, c.slowestRetry(step)); t.Retry.Tries >= warnAtTry {
+			} else if t.Retry = t.Retry.After(failure.Error(), now, firstRetry, c.slowestRetry(step)); t.Retry.Lasting() {
 				failing = append(failing, t.Retry.LastError)
 			}
 			e.setTask(t)

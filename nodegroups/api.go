@@ -2,9 +2,6 @@ package nodegroups
 
 import (
 	"errors"
-	"time"
-
-	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
 // Every error of a [Provider] wraps one of these.
@@ -47,48 +44,4 @@ type Instance struct {
 	MachineID string `json:"machineID,omitempty"`
 	Name      string `json:"name,omitempty"`
 	Node      string `json:"node,omitempty"`
-}
-
-// GroupStatus is everything that an operator may want to know about a group.
-type GroupStatus struct {
-	ID     string `json:"id"`
-	Cloud  string `json:"cloud"`
-	Min    int    `json:"min"`
-	Max    int    `json:"max"`
-	Target int    `json:"target"`
-	// Observed is when the cloud was last read successfully.
-	Observed time.Time `json:"observed,omitzero"`
-	// Trouble is why the last read failed.
-	Trouble string `json:"trouble,omitempty"`
-	// Frozen is why the group refuses all changes.
-	Frozen string `json:"frozen,omitempty"`
-	// BrakedUntil is when the group takes scale-ups again.
-	BrakedUntil time.Time  `json:"brakedUntil,omitzero"`
-	Instances   []Instance `json:"instances"`
-	Work        []Work     `json:"work"`
-}
-
-// Work is an unfinished creation or deletion.
-type Work struct {
-	// Kind is "create" or "delete".
-	Kind string `json:"kind"`
-	// Key is what [Provider.Drop] takes.
-	Key  string `json:"key"`
-	Node string `json:"node,omitempty"`
-	// Step says what the work is waiting for.
-	Step      string    `json:"step"`
-	Since     time.Time `json:"since"`
-	LastError string    `json:"lastError,omitempty"`
-	NextTry   time.Time `json:"nextTry,omitzero"`
-}
-
-// Resolution is the way from a node to its place in a group.
-type Resolution struct {
-	// Node is what the Node watch and the request together say of the node.
-	Node machine.Node `json:"node"`
-	// Clue is the evidence that identified the machine.
-	Clue     machine.Clue `json:"clue,omitempty"`
-	Cloud    string       `json:"cloud"`
-	Group    string       `json:"group"`
-	Instance Instance     `json:"instance"`
 }

@@ -6,6 +6,6 @@
 // Deciding is apart from doing: a turn edits the journal from the last
 // observation, the time and cleanup's progress, and makes no request.
 //
-// To follow one deletion, read request.go, plan.go, loop.go and absorb.go, and
-// then package cleanup.
+// To follow one deletion, read delete.go, plan.go and gone.go, and then package
+// cleanup. loop.go runs them.
 package nodegroups

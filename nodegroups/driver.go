@@ -110,10 +110,11 @@ type Change struct {
 type Partial map[string]error
 
 func (p Partial) Error() string {
-	for _, key := range slices.Sorted(maps.Keys(p)) {
-		return fmt.Sprintf("%d parts of the change failed, first %s: %v", len(p), key, p[key])
+	if len(p) == 0 {
+		return "no part of the change failed"
 	}
-	return "no part of the change failed"
+	first := slices.Min(slices.Collect(maps.Keys(p)))
+	return fmt.Sprintf("%d parts of the change failed, first %s: %v", len(p), first, p[first])
 }
 
 // Source lists the node groups of one cloud account.
@@ -136,9 +137,9 @@ type Spec struct {
 	Min, Max int
 	Driver   Driver
 	Pace     Pace
-	// Shape is what the operator says about the group's Nodes, on top of the
-	// driver's Template.
-	Shape Shape
+	// Shape is what the operator says about the group's Nodes. Each entry
+	// replaces the one of the same name in the driver's Template.
+	Shape Template
 	// Options overrides the autoscaler's own settings for this group.
 	Options Options
 }

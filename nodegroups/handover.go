@@ -6,39 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/budget"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
-
-// askWhoIsGone asks about each deleted machine that is no longer listed. A
-// list can miss a live machine, and its routes must not go on that evidence.
-func (g *group) askWhoIsGone(ctx context.Context) map[string]verdict {
-	s := g.current()
-	draft := s.record().Clone()
-	ids := g.begin(s, &draft).unlisted()
-	ctx, cancel := context.WithTimeout(budget.With(ctx, budget.Urgent), callTimeout)
-	defer cancel()
-	answers := make([]verdict, len(ids))
-	var asking errgroup.Group
-	asking.SetLimit(8)
-	for i, id := range ids {
-		asking.Go(func() error {
-			gone, err := g.cloud.Machines.Gone(ctx, id)
-			answers[i] = verdict{gone: gone && err == nil, err: err}
-			return nil
-		})
-	}
-	_ = asking.Wait() // Each answer carries its own error.
-	verdicts := make(map[string]verdict, len(ids))
-	for i, id := range ids {
-		verdicts[id] = answers[i]
-	}
-	return verdicts
-}
 
 // settle tells cleanup where each deletion stands, and everyone else of those
 // that were called off. What fails here is repeated in the next round.

@@ -1,6 +1,7 @@
 package nodegroups
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -60,10 +61,7 @@ func (g *group) readTemplate(ctx context.Context) {
 		return
 	}
 	node := template.node(templateName+g.id, before.spec.Shape)
-	price := before.spec.Shape.HourlyPrice
-	if price == 0 {
-		price = template.HourlyPrice
-	}
+	price := cmp.Or(before.spec.Shape.HourlyPrice, template.HourlyPrice)
 	g.change(func(s *state) {
 		s.template, s.hourlyPrice, s.templateErr, s.templateDue = node, price, nil, time.Now().Add(templateEvery)
 	})

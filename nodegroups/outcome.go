@@ -9,11 +9,7 @@ import (
 	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
-const (
-	slowestRetry = time.Minute
-	// One failure is routine. It takes a few to be worth an operator's time.
-	warnAtTry = 3
-)
+const slowestRetry = time.Minute
 
 // conclude records the cloud's reply to a submission.
 func (t *turn) conclude(s *submission, reply error) {
@@ -82,52 +78,7 @@ func (t *turn) tryAgain(d *delivery, first bool, err error) {
 	if first && fault.Is(err, fault.TryLater) {
 		d.Sent = time.Time{}
 	}
-	if d.Retry = d.Retry.After(err.Error(), t.now, 2*t.spec.Pace.Active, slowestRetry); d.Retry.Tries >= warnAtTry {
+	if d.Retry = d.Retry.After(err.Error(), t.now, 2*t.spec.Pace.Active, slowestRetry); d.Retry.Lasting() {
 		t.warn(event.GroupTrouble, nil, "A change keeps failing and will be tried again: %s", d.Retry.LastError)
-	}
-}
-
-// verdict is the cloud's answer on whether a machine is gone.
-type verdict struct {
-	gone bool
-	err  error
-}
-
-// unlisted returns the ids of deleted machines that have left the group, and
-// whose end it is time to ask the cloud about.
-func (t *turn) unlisted() []string {
-	var ids []string
-	for d := range t.openDeletions {
-		if _, listed := t.seen.find(d.Member); !listed && d.Member.ID != "" && d.Retry.Due(t.now) {
-			ids = append(ids, d.Member.ID)
-		}
-	}
-	return ids
-}
-
-// confirm ends the deletions whose machines the cloud says are gone.
-func (t *turn) confirm(verdicts map[string]verdict) {
-	for d := range t.openDeletions {
-		position, listed := t.seen.find(d.Member)
-		if listed {
-			if m := t.seen.Members[position]; m.State == Deleting && m.Failure != nil {
-				d.Retry.LastError = retry.Brief(m.Failure.Message)
-				t.warn(event.GroupTrouble, d.Node, "%s is stuck in deletion: %s", d.Member.label(), d.Retry.LastError)
-			}
-			continue
-		}
-		v, asked := verdicts[d.Member.ID]
-		switch {
-		case d.Member.ID == "" || v.gone:
-			d.End, d.Ended, d.Retry = gone, t.now, retry.State{}
-			t.tell(event.MachineDeleted, d.Node, "%s is gone", d.Member.label())
-		case !asked:
-		case v.err != nil:
-			d.Retry = d.Retry.After(v.err.Error(), t.now, t.spec.Pace.Active, slowestRetry)
-		case !d.sent() && d.Retry.Tries >= warnAtTry:
-			t.callOff(d, failed, "it has left the group and still exists")
-		default:
-			d.Retry = d.Retry.After("the machine has left the group and still exists", t.now, t.spec.Pace.Active, slowestRetry)
-		}
 	}
 }

@@ -3,6 +3,8 @@ package nodegroups
 import (
 	"slices"
 	"time"
+
+	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 // gate is cleanup's say in when a change may be sent. Both waits are bounded.
@@ -85,14 +87,12 @@ func (t *turn) dueDeletions(cleanup gate) []*deletion {
 // outage must not use up the time for that, or the deletion would overtake it
 // when the outage ends.
 func (t *turn) detaching(d *deletion, cleanup gate) bool {
-	since := latest(d.At, t.reachable)
+	since := retry.Latest(d.At, t.reachable)
 	if d.Retry.Tries > 0 {
-		since = latest(since, d.Retry.NextTry)
+		since = retry.Latest(since, d.Retry.NextTry)
 	}
 	return d.Member.ID != "" && cleanup.Holds(d.Member.ID, since)
 }
-
-func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
 func (t *turn) dueLaunches(cleanup gate) []*launch {
 	var due []*launch
@@ -116,7 +116,7 @@ func (t *turn) dueLaunches(cleanup gate) []*launch {
 			continue
 		}
 		if _, asked := crowded[l.At]; !asked {
-			crowded[l.At] = cleanup.Crowded(latest(l.At, t.reachable, t.calm))
+			crowded[l.At] = cleanup.Crowded(retry.Latest(l.At, t.reachable, t.calm))
 		}
 		if !crowded[l.At] && (!t.named || len(due) < namesPerChange) {
 			due = append(due, l)

@@ -15,7 +15,7 @@ func TestPricesAndTemplatesFollowTheShape(t *testing.T) {
 		return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}
 	}
 	options := rig.Options{Adapt: editing(func(specs []nodegroups.Spec) ([]nodegroups.Spec, error) {
-		specs[0].Shape = nodegroups.Shape{HourlyPrice: 8, Capacity: amounts("4", "8Gi"), Reserved: amounts("500m", "9Gi")}
+		specs[0].Shape = nodegroups.Template{HourlyPrice: 8, Capacity: amounts("4", "8Gi"), Reserved: amounts("500m", "9Gi")}
 		return specs, nil
 	})}
 	on(t, counted, options, func(t *testing.T, r *rig.Rig) {

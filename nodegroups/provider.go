@@ -11,8 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/machine"
@@ -89,6 +87,19 @@ func (p *Provider) view(id string) (*group, *view, error) {
 	return nil, nil, fmt.Errorf("group %q: %w", id, g.current().unobserved())
 }
 
+// request journals a turn of one group and has its loop act on it.
+func (p *Provider) request(ctx context.Context, id string, decide func(*group, *turn) error) error {
+	g, err := p.group(id)
+	if err != nil {
+		return err
+	}
+	if err := g.update(ctx, func(t *turn) error { return decide(g, t) }); err != nil {
+		return fmt.Errorf("group %q: %w", id, err)
+	}
+	g.nudge()
+	return nil
+}
+
 // offered returns the group and its view if the autoscaler should know of it.
 // An error from one group's size, or an empty group with no template, would
 // stop it from scaling all the others.
@@ -137,21 +148,6 @@ func (p *Provider) GroupFor(ref NodeRef) (Group, bool) {
 	return Group{}, false
 }
 
-// templateOwner returns the group whose template ref was made from, or nil.
-func (p *Provider) templateOwner(ref NodeRef) *group {
-	rest, ok := strings.CutPrefix(ref.Name, templateName)
-	if !ok {
-		return nil
-	}
-	// Of "a" and "a-b", the longer sorts last.
-	for _, g := range slices.Backward(p.all()) {
-		if rest == g.id || strings.HasPrefix(rest, g.id+"-") {
-			return g
-		}
-	}
-	return nil
-}
-
 // TargetSize returns the size that a group has once its work is done.
 func (p *Provider) TargetSize(id string) (int, error) {
 	_, v, err := p.view(id)
@@ -188,21 +184,6 @@ func (p *Provider) Instances(id string) ([]Instance, error) {
 	return instances, nil
 }
 
-// TemplateNode returns the Node that a group would add next.
-func (p *Provider) TemplateNode(id string) (*corev1.Node, error) {
-	g, err := p.group(id)
-	if err != nil {
-		return nil, err
-	}
-	switch s := g.current(); {
-	case s.template != nil:
-		return s.template.DeepCopy(), nil
-	case s.templateErr != nil:
-		return nil, fmt.Errorf("group %q has no template: %w: %w", id, ErrUnsupported, s.templateErr)
-	}
-	return nil, fmt.Errorf("group %q has no template yet: %w", id, ErrUnsupported)
-}
-
 // Options returns a group's overrides of the autoscaler's settings, or
 // [ErrUnsupported] if it has none.
 func (p *Provider) Options(id string) (Options, error) {
@@ -217,31 +198,3 @@ func (p *Provider) Options(id string) (Options, error) {
 }
 
 var errNoOverrides = fmt.Errorf("%w: the group overrides no option", ErrUnsupported)
-
-// GPULabel returns the label that marks Nodes with a GPU. The autoscaler takes
-// only one, so among several clouds the first whose groups use theirs wins.
-func (p *Provider) GPULabel() string {
-	for _, g := range p.all() {
-		if template := g.current().template; template != nil && template.Labels[g.cloud.GPULabel] != "" {
-			return g.cloud.GPULabel
-		}
-	}
-	for _, cloud := range p.clouds {
-		if cloud.GPULabel != "" {
-			return cloud.GPULabel
-		}
-	}
-	return ""
-}
-
-// GPUTypes returns the values that the groups' templates have for GPULabel.
-func (p *Provider) GPUTypes() []string {
-	label := p.GPULabel()
-	types := map[string]bool{}
-	for _, g := range p.all() {
-		if template := g.current().template; template != nil && template.Labels[label] != "" {
-			types[template.Labels[label]] = true
-		}
-	}
-	return slices.Sorted(maps.Keys(types))
-}

@@ -2,12 +2,44 @@ package nodegroups
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/tidyscale/tidyscale/internal/journal"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
+
+// GroupStatus is everything that an operator may want to know about a group.
+type GroupStatus struct {
+	ID     string `json:"id"`
+	Cloud  string `json:"cloud"`
+	Min    int    `json:"min"`
+	Max    int    `json:"max"`
+	Target int    `json:"target"`
+	// Observed is when the cloud was last read successfully.
+	Observed time.Time `json:"observed,omitzero"`
+	// Trouble is why the last read failed.
+	Trouble string `json:"trouble,omitempty"`
+	// Frozen is why the group refuses all changes.
+	Frozen string `json:"frozen,omitempty"`
+	// BrakedUntil is when the group takes scale-ups again.
+	BrakedUntil time.Time  `json:"brakedUntil,omitzero"`
+	Instances   []Instance `json:"instances"`
+	Work        []Work     `json:"work"`
+}
+
+// Work is an unfinished creation or deletion.
+type Work struct {
+	// Kind is "create" or "delete".
+	Kind string `json:"kind"`
+	// Key is what [Provider.Drop] takes.
+	Key  string `json:"key"`
+	Node string `json:"node,omitempty"`
+	// Step says what the work is waiting for.
+	Step      string    `json:"step"`
+	Since     time.Time `json:"since"`
+	LastError string    `json:"lastError,omitempty"`
+	NextTry   time.Time `json:"nextTry,omitzero"`
+}
 
 // Status describes every group, also those that the autoscaler is not offered.
 func (p *Provider) Status() []GroupStatus {
@@ -82,54 +114,4 @@ func (d delivery) waitsFor(r *record, cleanup string) string {
 		return "waiting for the resize in flight"
 	}
 	return cleanup
-}
-
-// Resolve shows how a node is identified, or says why it isn't. With an error
-// the Resolution still holds what is known of the Node.
-func (p *Provider) Resolve(ref NodeRef) (Resolution, error) {
-	nodes, _ := p.nodes()
-	resolution := Resolution{Node: ref.evidence(nodes)}
-	var views []*view
-	clouds := map[*view]string{}
-	var unread []error
-	for _, g := range p.all() {
-		if v := g.view(); v != nil {
-			views, clouds[v] = append(views, v), g.cloud.Name
-		} else {
-			unread = append(unread, fmt.Errorf("group %q: %w", g.id, g.current().unobserved()))
-		}
-	}
-	for i, v := range views {
-		at, err := v.locate(&resolution.Node)
-		if errors.Is(err, machine.ErrNoMatch) {
-			continue
-		}
-		if err == nil {
-			err = crossCheck(ref, nodes, v, append(views[:i:i], views[i+1:]...))
-		}
-		if err != nil {
-			return resolution, fmt.Errorf("%w: in group %q, %w", ErrRefused, v.group, err)
-		}
-		resolution.Clue, resolution.Cloud, resolution.Group = at.clue, clouds[v], v.group
-		if at.member != nowhere {
-			resolution.Instance = v.instance(at.member, v.seen.tenants(nodes))
-		} else {
-			resolution.Instance = v.awaitedInstance(v.record.Launches[at.launch])
-		}
-		return resolution, nil
-	}
-	if len(unread) > 0 {
-		return resolution, fmt.Errorf("no group that could be read has it: %w", errors.Join(unread...))
-	}
-	return resolution, fmt.Errorf("%w: %s", ErrInvalid, whyNoMatch(resolution.Node))
-}
-
-func whyNoMatch(n machine.Node) string {
-	switch {
-	case !machine.NamesNoMachine(n.ProviderID):
-		return fmt.Sprintf("provider ID %s names no member of any group, and nothing else counts against a provider ID", n.ProviderID)
-	case n.SystemUUID == "":
-		return "it has no provider ID that names a machine, no known SystemUUID, and no member of a group that goes by names has its name"
-	}
-	return fmt.Sprintf("it has no provider ID that names a machine, and no member of any group has its SystemUUID %s or goes by its name", n.SystemUUID)
 }

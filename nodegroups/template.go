@@ -1,8 +1,10 @@
 package nodegroups
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -24,20 +26,10 @@ type Template struct {
 	HourlyPrice float64
 }
 
-// Shape corrects and extends a Template. Each entry replaces the Template's
-// entry of the same name.
-type Shape struct {
-	Capacity    corev1.ResourceList
-	Reserved    corev1.ResourceList
-	Labels      map[string]string
-	Taints      []corev1.Taint
-	HourlyPrice float64
-}
-
 const defaultPods = 110
 
 // node builds the Node from which the autoscaler judges what would fit.
-func (t Template) node(name string, shape Shape) *corev1.Node {
+func (t Template) node(name string, shape Template) *corev1.Node {
 	capacity := merged(corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(defaultPods, resource.DecimalSI)}, t.Capacity, shape.Capacity)
 	allocatable := capacity.DeepCopy()
 	for kind, reserved := range merged(t.Reserved, shape.Reserved) {
@@ -63,6 +55,64 @@ func (t Template) node(name string, shape Shape) *corev1.Node {
 			Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 		},
 	}
+}
+
+// TemplateNode returns the Node that a group would add next.
+func (p *Provider) TemplateNode(id string) (*corev1.Node, error) {
+	g, err := p.group(id)
+	if err != nil {
+		return nil, err
+	}
+	switch s := g.current(); {
+	case s.template != nil:
+		return s.template.DeepCopy(), nil
+	case s.templateErr != nil:
+		return nil, fmt.Errorf("group %q has no template: %w: %w", id, ErrUnsupported, s.templateErr)
+	}
+	return nil, fmt.Errorf("group %q has no template yet: %w", id, ErrUnsupported)
+}
+
+// templateOwner returns the group whose template ref was made from, or nil.
+func (p *Provider) templateOwner(ref NodeRef) *group {
+	rest, ok := strings.CutPrefix(ref.Name, templateName)
+	if !ok {
+		return nil
+	}
+	// Of "a" and "a-b", the longer sorts last.
+	for _, g := range slices.Backward(p.all()) {
+		if rest == g.id || strings.HasPrefix(rest, g.id+"-") {
+			return g
+		}
+	}
+	return nil
+}
+
+// GPULabel returns the label that marks Nodes with a GPU. The autoscaler takes
+// only one, so among several clouds the first whose groups use theirs wins.
+func (p *Provider) GPULabel() string {
+	for _, g := range p.all() {
+		if template := g.current().template; template != nil && template.Labels[g.cloud.GPULabel] != "" {
+			return g.cloud.GPULabel
+		}
+	}
+	for _, cloud := range p.clouds {
+		if cloud.GPULabel != "" {
+			return cloud.GPULabel
+		}
+	}
+	return ""
+}
+
+// GPUTypes returns the values that the groups' templates have for GPULabel.
+func (p *Provider) GPUTypes() []string {
+	label := p.GPULabel()
+	types := map[string]bool{}
+	for _, g := range p.all() {
+		if template := g.current().template; template != nil && template.Labels[label] != "" {
+			types[template.Labels[label]] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(types))
 }
 
 // merged returns the union of layers, in which later ones win.

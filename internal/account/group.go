@@ -70,7 +70,7 @@ func (g Group) Spec(id string, driver nodegroups.Driver) (nodegroups.Spec, error
 	}
 	return nodegroups.Spec{
 		ID: id, Min: g.Min, Max: g.Max, Driver: driver,
-		Shape:   nodegroups.Shape{Capacity: capacity, Reserved: reserved, Labels: g.Labels, Taints: taints, HourlyPrice: g.HourlyPrice},
+		Shape:   nodegroups.Template{Capacity: capacity, Reserved: reserved, Labels: g.Labels, Taints: taints, HourlyPrice: g.HourlyPrice},
 		Options: nodegroups.Options(g.Autoscaler),
 	}, errors.Join(errs...)
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 const (
@@ -101,10 +103,7 @@ func (l *Leader) Run(ctx context.Context, lead func(context.Context)) {
 			told = err.Error()
 			log.Warn("Can't take the Lease, and changes nothing without it", "error", err)
 		}
-		select {
-		case <-time.After(retryPeriod):
-		case <-ctx.Done():
-		}
+		retry.Wait(ctx, retryPeriod, nil)
 	}
 }
 

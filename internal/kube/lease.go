@@ -39,10 +39,8 @@ func (l *lease) acquire(ctx context.Context) error {
 	case err != nil:
 		return err
 	}
-	if holder := holderOf(object); holder != "" && holder != l.identity {
-		if !l.silent(object.ResourceVersion) {
-			return fmt.Errorf("%w: %s holds it", errHeld, holder)
-		}
+	if holder := holderOf(object); holder != "" && holder != l.identity && !l.silent(object.ResourceVersion) {
+		return fmt.Errorf("%w: %s holds it", errHeld, holder)
 	}
 	object.Spec = l.claim(object.Spec.LeaseTransitions)
 	if _, err = l.client.leases.Update(ctx, object, metav1.UpdateOptions{}); apierrors.IsConflict(err) {

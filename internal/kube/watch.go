@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/tidyscale/tidyscale/internal/machine"
+	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 const (
@@ -45,9 +46,7 @@ func (c *Cluster) Watch(ctx context.Context) {
 		if time.Since(began) > time.Minute {
 			pause = firstPause
 		}
-		select {
-		case <-time.After(wait.Jitter(pause, 0.2)):
-		case <-ctx.Done():
+		if !retry.Wait(ctx, wait.Jitter(pause, 0.2), nil) {
 			return
 		}
 	}

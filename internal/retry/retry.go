@@ -4,6 +4,7 @@ package retry
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 )
@@ -17,6 +18,10 @@ type State struct {
 
 // Due reports whether the step may be tried.
 func (s State) Due(now time.Time) bool { return !now.Before(s.NextTry) }
+
+// Lasting reports whether the step has failed often enough to be worth an
+// operator's time. One failure is routine.
+func (s State) Lasting() bool { return s.Tries >= 3 }
 
 // After returns the state after one more failure. The wait starts at first
 // and doubles up to longest.
@@ -44,3 +49,6 @@ func Wait(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	}
 	return ctx.Err() == nil
 }
+
+// Latest returns the last of some times.
+func Latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

@@ -35,10 +35,10 @@ var bugs = []bug{
 	},
 	{
 		"drop the wait for old routes before an address is reused", "nodegroups/plan.go",
-		"crowded[l.At] = cleanup.Crowded(latest(l.At, t.reachable, t.calm))", "crowded[l.At] = false",
+		"crowded[l.At] = cleanup.Crowded(retry.Latest(l.At, t.reachable, t.calm))", "crowded[l.At] = false",
 	},
 	{
-		"delete the machine without waiting for its backends", "cleanup/track.go",
+		"delete the machine without waiting for its backends", "cleanup/gate.go",
 		"return now.Before(detached)", "return false",
 	},
 	{

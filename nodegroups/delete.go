@@ -1,6 +1,7 @@
 package nodegroups
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,58 +12,23 @@ import (
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
-// maxLaunches keeps one group's record within what the journal can hold.
-const maxLaunches = 5000
-
-// increase records delta launches.
-func (t *turn) increase(delta int, newKey func() string) error {
-	if target := t.view().target; delta > t.spec.Max-target {
-		return fmt.Errorf("%w: size %d plus %d is above the maximum of %d", ErrInvalid, target, delta, t.spec.Max)
+// Delete accepts the deletion of all of the given nodes of a group, or of none.
+func (p *Provider) Delete(ctx context.Context, id string, refs []NodeRef) error {
+	if len(refs) == 0 {
+		return fmt.Errorf("%w: no node is named", ErrInvalid)
 	}
-	if len(t.Launches)+delta > maxLaunches {
-		return fmt.Errorf("%w: at most %d machines can be on their way at once", ErrRefused, maxLaunches)
-	}
-	if err := t.Brake.check(t.now); err != nil {
-		return err
-	}
-	t.Brake.Struck = false
-	for range delta {
-		t.Launches = append(t.Launches, launch{Key: newKey(), At: t.now})
-	}
-	t.tell(event.ScaleUpAccepted, nil, "Adding %d to the group, for a size of %d", delta, t.view().target)
-	return nil
-}
-
-// decrease cancels up to count units of the target that have no machine. The
-// autoscaler asks for more than that, and an error would stop its every loop.
-func (t *turn) decrease(count int) {
-	v := t.view()
-	var launches, members []int
-	// Cheapest first: what the cloud has never heard of.
-	for _, sent := range []bool{false, true} {
-		for i, l := range slices.Backward(t.Launches) {
-			if l.sent() == sent && v.awaited(l) && len(launches) < count {
-				launches = append(launches, i)
+	// A Node's SystemUUID may be that of another group's member.
+	var others []*view
+	for _, g := range p.all() {
+		if g.id != id && g.cloud.Naming.BySystemUUID {
+			if v := g.view(); v != nil {
+				others = append(others, v)
 			}
 		}
 	}
-	for i, m := range slices.Backward(t.seen.Members) {
-		if m.ID == "" && !v.leaving(i) && len(launches)+len(members) < count {
-			members = append(members, i)
-		}
-	}
-	var keys []string
-	for _, i := range launches {
-		keys = append(keys, t.Launches[i].Key)
-	}
-	for _, i := range members {
-		keys = append(keys, t.seen.Members[i].Key)
-		t.condemn(t.seen.Members[i], nil)
-	}
-	t.cancel(keys)
-	if len(keys) > 0 {
-		t.tell(event.ScaleUpCancelled, nil, "Cancelled %d unfinished members: %v", len(keys), keys[:min(len(keys), 20)])
-	}
+	return p.request(ctx, id, func(g *group, t *turn) error {
+		return t.remove(refs, others, g.current().closed(t.record, t.now))
+	})
 }
 
 // remove records the deletion of nodes. One bad node refuses them all. So does
@@ -183,19 +149,4 @@ func (t *turn) condemn(m Member, node *machine.Node) *deletion {
 	})
 	t.Deletions = append(t.Deletions, deletion{Member: m, Node: node, At: t.now, Unjoined: true})
 	return &t.Deletions[len(t.Deletions)-1]
-}
-
-// cancel withdraws the launches with these keys. One that the cloud may still
-// act on is kept, so that its machine is deleted if it comes.
-func (t *turn) cancel(keys []string) {
-	for i := range t.Launches {
-		if l := &t.Launches[i]; slices.Contains(keys, l.Key) {
-			l.Cancelled, l.Failure, l.Ended = true, nil, t.now
-		}
-	}
-	t.dropCancelled()
-}
-
-func (t *turn) dropCancelled() {
-	t.Launches = slices.DeleteFunc(t.Launches, func(l launch) bool { return l.Cancelled && !l.sent() })
 }

@@ -1,0 +1,83 @@
+package cleanup
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tidyscale/tidyscale/internal/retry"
+)
+
+// Holds reports whether the deletion of a machine should wait for its
+// footprint, its Before hooks or the drain delay. Hooks that get nowhere have
+// a limited time, counted from since: a stuck cleanup never stops scaling.
+func (c *Cleaner) Holds(machineID string, since time.Time) bool {
+	now := time.Now()
+	_, index := c.read()
+	e := index[machineID]
+	limit := retry.Latest(since, c.startedAt()).Add(c.policy.DetachTimeout)
+	switch {
+	case e != nil && e.Stage == Gone:
+		return false
+	case e == nil || e.Stage != Leaving || !e.Described:
+		return now.Before(limit)
+	}
+	detached := e.Since
+	for _, hook := range c.hooks {
+		t := e.task(hook.Name())
+		if t.Done == "" {
+			t.DoneAt = retry.Latest(limit, c.patience(e, t, c.policy.DetachTimeout))
+		}
+		detached = retry.Latest(detached, t.DoneAt)
+	}
+	if e.Node != nil {
+		detached = detached.Add(c.policy.DrainDelay)
+	}
+	return now.Before(detached)
+}
+
+// Crowded reports whether a machine asked for at since should wait, because it
+// could inherit an address that old routes still lead to.
+func (c *Cleaner) Crowded(since time.Time) bool {
+	if c.cloud.Router == nil || c.policy.mode(RoutesHook) != Enforce {
+		return false
+	}
+	now := time.Now()
+	if !now.Before(retry.Latest(since, c.startedAt()).Add(c.policy.CreateWait)) {
+		return false
+	}
+	r, index := c.read()
+	if index == nil {
+		// The journal is about to open, unless it is in trouble.
+		return c.journalTrouble() == nil
+	}
+	return slices.ContainsFunc(r.Entries, func(e entry) bool {
+		t := e.task(RoutesHook)
+		unknownOrRouted := e.Stage == Leaving && (t.Done == "" || len(t.Seen) > 0)
+		uncleaned := e.Stage == Gone && t.Done == ""
+		// A departure that has been stuck for long delays nobody.
+		return (unknownOrRouted || uncleaned) && now.Before(c.patience(&e, t, 5*c.policy.CreateWait))
+	})
+}
+
+// patience returns when waiting for a task ends. Time spent in the queue of a
+// hook that is getting on with its work does not count, nor does downtime.
+func (c *Cleaner) patience(e *entry, t task, limit time.Duration) time.Time {
+	since := retry.Latest(e.Since, c.startedAt())
+	if t.Retry.Tries == 0 {
+		since = retry.Latest(since, c.progressAt(t.Hook))
+	}
+	return since.Add(limit)
+}
+
+func (c *Cleaner) progressAt(hook string) time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.progress[hook]
+}
+
+// Departing reports whether a machine is being deleted or was just cleaned up after.
+func (c *Cleaner) Departing(machineID string) bool {
+	_, index := c.read()
+	e := index[machineID]
+	return e != nil && (e.Stage == Leaving || e.Stage == Gone)
+}

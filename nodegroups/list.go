@@ -1,0 +1,110 @@
+package nodegroups
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tidyscale/tidyscale/internal/event"
+	"github.com/tidyscale/tidyscale/internal/fault"
+)
+
+// Survey reads every group once and changes nothing. It fails, permanently,
+// only if there are groups to scale and not one of them can ever work as it is
+// configured. Other trouble is told as Events, and left to Lead.
+func (p *Provider) Survey(ctx context.Context) error {
+	var clouds sync.WaitGroup
+	for _, cloud := range p.clouds {
+		clouds.Go(func() {
+			var groups sync.WaitGroup
+			for _, g := range p.list(ctx, cloud) {
+				groups.Go(func() {
+					if g.observe(ctx) == nil {
+						g.readTemplate(ctx)
+					}
+				})
+			}
+			groups.Wait()
+		})
+	}
+	clouds.Wait()
+
+	var troubles []error
+	p.mu.Lock()
+	for _, cloud := range p.clouds {
+		if err := p.troubles[cloud.Name]; err != nil {
+			troubles = append(troubles, fmt.Errorf("%s: %w", cloud.Name, err))
+		}
+	}
+	p.mu.Unlock()
+	for _, g := range p.all() {
+		s := g.current()
+		if _, v := g.offered(); v != nil || s.trouble == nil && s.templateErr == nil {
+			return nil
+		}
+		troubles = append(troubles, fmt.Errorf("group %q: %w", g.id, errors.Join(s.trouble, s.templateErr)))
+	}
+	if slices.ContainsFunc(troubles, func(err error) bool { return !fault.Is(err, fault.Permanent) }) {
+		return nil
+	}
+	return errors.Join(troubles...)
+}
+
+// list asks a cloud for its groups, and returns all that it has ever had.
+func (p *Provider) list(ctx context.Context, cloud *Cloud) []*group {
+	callCtx, cancel := context.WithTimeout(ctx, callTimeout)
+	specs, err := cloud.Source.Groups(callCtx)
+	cancel()
+	if ctx.Err() != nil {
+		return p.of(cloud)
+	}
+	if err = p.merge(cloud, specs, err); err != nil {
+		p.events(event.Event{Reason: event.GroupTrouble, Warning: true, Cloud: cloud.Name, Message: "Not all groups can be listed: " + err.Error()})
+	}
+	return p.of(cloud)
+}
+
+func (p *Provider) merge(cloud *Cloud, specs []Spec, err error) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	groups := slices.Clone(p.all())
+	for _, g := range groups {
+		if err == nil && g.cloud == cloud && !slices.ContainsFunc(specs, func(s Spec) bool { return s.ID == g.id }) {
+			g.change(func(s *state) { s.retired = true })
+		}
+	}
+	for _, spec := range specs {
+		switch i := slices.IndexFunc(groups, func(g *group) bool { return g.id == spec.ID }); {
+		case i < 0:
+			groups = append(groups, newGroup(p, cloud, spec))
+		case groups[i].cloud == cloud:
+			groups[i].configure(spec)
+		default:
+			err = errors.Join(err, fault.Errorf(fault.Permanent, "%s has a group with the id %q too; rename one", groups[i].cloud.Name, spec.ID))
+		}
+	}
+	slices.SortFunc(groups, func(a, b *group) int { return strings.Compare(a.id, b.id) })
+	p.groups.Store(&groups)
+	p.troubles[cloud.Name] = err
+	return err
+}
+
+func (p *Provider) of(cloud *Cloud) []*group {
+	return slices.DeleteFunc(slices.Clone(p.all()), func(g *group) bool { return g.cloud != cloud })
+}
+
+// Troubles returns why groups could not be listed, by cloud.
+func (p *Provider) Troubles() map[string]string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	troubles := map[string]string{}
+	for cloud, err := range p.troubles {
+		if err != nil {
+			troubles[cloud] = err.Error()
+		}
+	}
+	return troubles
+}

@@ -1,0 +1,115 @@
+package nodegroups
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidyscale/tidyscale/internal/event"
+)
+
+// maxLaunches keeps one group's record within what the journal can hold.
+const maxLaunches = 5000
+
+// Increase accepts delta more machines for a group.
+func (p *Provider) Increase(ctx context.Context, id string, delta int) error {
+	if delta <= 0 {
+		return fmt.Errorf("%w: delta must be above zero, and is %d", ErrInvalid, delta)
+	}
+	return p.request(ctx, id, func(g *group, t *turn) error {
+		if err := g.current().closed(t.record, t.now); err != nil {
+			return err
+		}
+		if namer, ok := g.driver.(Namer); ok {
+			return t.increase(delta, namer.NewName)
+		}
+		return t.increase(delta, func() string { return "new-" + strings.ToLower(rand.Text()[:12]) })
+	})
+}
+
+// increase records delta launches.
+func (t *turn) increase(delta int, newKey func() string) error {
+	if target := t.view().target; delta > t.spec.Max-target {
+		return fmt.Errorf("%w: size %d plus %d is above the maximum of %d", ErrInvalid, target, delta, t.spec.Max)
+	}
+	if len(t.Launches)+delta > maxLaunches {
+		return fmt.Errorf("%w: at most %d machines can be on their way at once", ErrRefused, maxLaunches)
+	}
+	if err := t.Brake.check(t.now); err != nil {
+		return err
+	}
+	t.Brake.Struck = false
+	for range delta {
+		t.Launches = append(t.Launches, launch{Key: newKey(), At: t.now})
+	}
+	t.tell(event.ScaleUpAccepted, nil, "Adding %d to the group, for a size of %d", delta, t.view().target)
+	return nil
+}
+
+// Decrease cancels up to -delta of a group's machines that don't exist yet.
+func (p *Provider) Decrease(ctx context.Context, id string, delta int) error {
+	if delta >= 0 {
+		return fmt.Errorf("%w: delta must be below zero, and is %d", ErrInvalid, delta)
+	}
+	err := p.request(ctx, id, func(_ *group, t *turn) error {
+		t.decrease(-delta)
+		return nil
+	})
+	if err == nil || errors.Is(err, ErrUnknownGroup) || errors.Is(err, errNotLeading) {
+		return err
+	}
+	// An error would stop every group. The autoscaler sees that the target is
+	// unchanged, and asks again.
+	p.events(event.Event{Reason: event.GroupTrouble, Warning: true, Group: id, Message: "Nothing was cancelled: " + err.Error()})
+	return nil
+}
+
+// decrease cancels up to count units of the target that have no machine. The
+// autoscaler asks for more than that, and an error would stop its every loop.
+func (t *turn) decrease(count int) {
+	v := t.view()
+	var launches, members []int
+	// Cheapest first: what the cloud has never heard of.
+	for _, sent := range []bool{false, true} {
+		for i, l := range slices.Backward(t.Launches) {
+			if l.sent() == sent && v.awaited(l) && len(launches) < count {
+				launches = append(launches, i)
+			}
+		}
+	}
+	for i, m := range slices.Backward(t.seen.Members) {
+		if m.ID == "" && !v.leaving(i) && len(launches)+len(members) < count {
+			members = append(members, i)
+		}
+	}
+	var keys []string
+	for _, i := range launches {
+		keys = append(keys, t.Launches[i].Key)
+	}
+	for _, i := range members {
+		keys = append(keys, t.seen.Members[i].Key)
+		t.condemn(t.seen.Members[i], nil)
+	}
+	t.cancel(keys)
+	if len(keys) > 0 {
+		t.tell(event.ScaleUpCancelled, nil, "Cancelled %d unfinished members: %v", len(keys), keys[:min(len(keys), 20)])
+	}
+}
+
+// cancel withdraws the launches with these keys. One that the cloud may still
+// act on is kept, so that its machine is deleted if it comes.
+func (t *turn) cancel(keys []string) {
+	for i := range t.Launches {
+		if l := &t.Launches[i]; slices.Contains(keys, l.Key) {
+			l.Cancelled, l.Failure, l.Ended = true, nil, t.now
+		}
+	}
+	t.dropCancelled()
+}
+
+func (t *turn) dropCancelled() {
+	t.Launches = slices.DeleteFunc(t.Launches, func(l launch) bool { return l.Cancelled && !l.sent() })
+}
