@@ -22,7 +22,7 @@ type doctor struct {
 func (d doctor) run(ctx context.Context) []account.Finding {
 	var findings []account.Finding
 	if d.settings.exposesToken() {
-		findings = append(findings, account.Finding{Check: "endpoint", Severity: account.Warning, Message: tokenExposed, Fix: "Use https, and then replace the token."})
+		findings = append(findings, account.Finding{Check: "endpoint", Severity: account.Warning, Message: clearText, Fix: "Use https, and then replace the token."})
 	}
 	servers, err := d.cloud.Machines.List(ctx)
 	if err != nil {

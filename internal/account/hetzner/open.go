@@ -22,7 +22,7 @@ import (
 const (
 	maxUserData = 32 << 10
 
-	tokenExposed = "HCLOUD_ENDPOINT is plain http beyond loopback, so every request shows the token to the network"
+	clearText = "HCLOUD_ENDPOINT is plain http beyond loopback, so every request shows the token to the network"
 )
 
 // Open implements [account.Settings].
@@ -35,7 +35,7 @@ func (s *Settings) Open(env account.Env) (*account.Account, error) {
 		return nil, err
 	}
 	if s.exposesToken() {
-		env.Log.Warn(tokenExposed + "; use https")
+		env.Log.Warn(clearText + "; use https")
 	}
 	reserve := defaultReservePercent
 	if s.ReservePercent != nil {
