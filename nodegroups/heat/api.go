@@ -67,7 +67,7 @@ func (r resource) nested() (stackRef, bool) {
 type api struct{ client *cloud.Client }
 
 func (s stackRef) url(service *gophercloud.ServiceClient, below string) string {
-	return service.ServiceURL("stacks", url.PathEscape(s.Name), url.PathEscape(s.ID)) + below
+	return cloud.URL(service, "stacks", s.Name, s.ID) + below
 }
 
 func (a api) get(ctx context.Context, ref stackRef, below string, reply any) error {
@@ -90,17 +90,17 @@ func (a api) find(ctx context.Context, nameOrID string) (stackRef, error) {
 	if cloud.IsUUID(nameOrID) {
 		query = url.Values{"show_hidden": {"true"}, "id": {strings.ToLower(nameOrID)}}
 	}
-	var reply struct{ Stacks []stackRef }
-	if _, err := service.Get(ctx, service.ServiceURL("stacks")+"?"+query.Encode(), &reply, nil); err != nil { //nolint:bodyclose // The SDK closes it.
-		return stackRef{}, fmt.Errorf("looking for stack %s: %w", nameOrID, cloud.Classify(err))
+	stacks, err := cloud.List[stackRef](ctx, service, query, "stacks")
+	if err != nil {
+		return stackRef{}, fmt.Errorf("looking for stack %s: %w", nameOrID, err)
 	}
-	switch len(reply.Stacks) {
+	switch len(stacks) {
 	case 0:
 		return stackRef{}, fault.Errorf(fault.Permanent, "the project has no top-level stack %q: compare `openstack stack list`", nameOrID)
 	case 1:
-		return reply.Stacks[0], nil
+		return stacks[0], nil
 	}
-	return stackRef{}, fault.Errorf(fault.Permanent, "%d stacks are named %q: give the UUID", len(reply.Stacks), nameOrID)
+	return stackRef{}, fault.Errorf(fault.Permanent, "%d stacks are named %q: give the UUID", len(stacks), nameOrID)
 }
 
 func (a api) stack(ctx context.Context, ref stackRef) (stack, error) {
@@ -115,10 +115,16 @@ func (a api) resource(ctx context.Context, ref stackRef, name string) (resource,
 	return reply.Resource, err
 }
 
-func (a api) resources(ctx context.Context, ref stackRef, query string) ([]resource, error) {
-	var reply struct{ Resources []resource }
-	err := a.get(ctx, ref, "/resources"+query, &reply)
-	return reply.Resources, err
+func (a api) resources(ctx context.Context, ref stackRef, query url.Values) ([]resource, error) {
+	service, err := a.client.Heat(ctx)
+	if err != nil {
+		return nil, err
+	}
+	resources, err := cloud.List[resource](ctx, service, query, "stacks", ref.Name, ref.ID, "resources")
+	if err != nil {
+		return nil, fmt.Errorf("reading stack %s: %w", ref.Name, err)
+	}
+	return resources, nil
 }
 
 // refs maps each index in the group's present template to its reference.

@@ -1,6 +1,8 @@
 package heat_test
 
 import (
+	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -129,5 +131,22 @@ func TestRemovedIndicesNeverPushOutALiveMember(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestReplyWithoutItsListIsNotAnEmptyOne(t *testing.T) {
+	for _, path := range []string{"/stacks", "/resources"} {
+		simulator := openstack.New(0)
+		simulator.AddStack(example(t))
+		client, _ := openstack.Connect(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasSuffix(r.URL.Path, path) {
+				fmt.Fprint(w, "{}")
+				return
+			}
+			simulator.ServeHTTP(w, r)
+		}))
+		if observation, err := heat.New(client, heat.Config{Stack: "k8s"}).Observe(t.Context()); !fault.Is(err, fault.TryLater) {
+			t.Errorf("%s: got %+v, %v", path, observation, err)
+		}
 	}
 }

@@ -94,7 +94,7 @@ func (g *Group) Resize(ctx context.Context, change nodegroups.Change, submit fun
 	if err := g.locate(ctx); err != nil {
 		return err
 	}
-	neighbours, err := g.api.resources(ctx, g.ref, "")
+	neighbours, err := g.api.resources(ctx, g.ref, nil)
 	if err != nil {
 		return err
 	}

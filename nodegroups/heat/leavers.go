@@ -24,7 +24,7 @@ func (g *Group) leavers(ctx context.Context, s *snapshot) ([]memory, error) {
 			// A leaving member is out of refs_map, so only this slower read has its server.
 			if servers == nil {
 				var err error
-				if servers, err = g.api.resources(ctx, s.nested, "?nested_depth=1&type="+url.QueryEscape(serverType)); err != nil {
+				if servers, err = g.api.resources(ctx, s.nested, url.Values{"nested_depth": {"1"}, "type": {serverType}}); err != nil {
 					return nil, err
 				}
 			}

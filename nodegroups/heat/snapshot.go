@@ -90,7 +90,7 @@ func (g *Group) readMembers(ctx context.Context, s *snapshot) (err error) {
 	}
 	s.skipped = *s.group.Attributes.Removed
 
-	rows, err := g.api.resources(ctx, s.nested, "")
+	rows, err := g.api.resources(ctx, s.nested, nil)
 	if err != nil {
 		return err
 	}

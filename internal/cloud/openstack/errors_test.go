@@ -11,7 +11,6 @@ import (
 
 	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
 	"github.com/tidyscale/tidyscale/internal/fault"
-	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 )
 
@@ -61,15 +60,7 @@ func clientWith(t *testing.T, path string, service http.HandlerFunc) *cloud.Clie
 	mux := http.NewServeMux()
 	mux.Handle("/", openstack.New(0))
 	mux.Handle(path, service)
-	client, err := cloud.New(cloud.Config{
-		AuthURL: sim.URL + openstack.AuthPath, Transport: sim.NewWire(mux),
-		Credentials: func() (cloud.Credentials, error) {
-			return cloud.Credentials{ApplicationCredential: cloud.Ref{ID: openstack.CredentialID}, ApplicationCredentialSecret: openstack.CredentialSecret}, nil
-		},
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	client, _ := openstack.Connect(mux)
 	return client
 }
 
