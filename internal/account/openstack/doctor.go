@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -19,23 +20,37 @@ type doctor struct {
 	client   *cloud.Client
 	cloud    cleanup.Cloud
 	groups   Groups
+	authURL  string
 	insecure bool
 }
 
 func (d doctor) examine(ctx context.Context) []account.Finding {
 	session, err := d.client.Session(ctx)
 	if err != nil {
-		return []account.Finding{finding("credentials", account.Failure, err.Error(), "See docs/openstack-credentials.md.")}
+		failure := finding("credentials", account.Failure, err.Error(), "See docs/openstack-credentials.md.")
+		return append([]account.Finding{failure}, d.exposure()...)
 	}
 	findings := []account.Finding{
 		finding("credentials", account.OK, fmt.Sprintf("signed in to project %s as %s, by %s", session.Project.Name, session.User.Name, session.Method), ""),
 		roles(session), d.servers(ctx), d.router(ctx), d.balancers(ctx),
 	}
+	return slices.Concat(findings, d.exposure(), d.groups.check(ctx, d.client))
+}
+
+// exposure warns if the credentials can be read on their way to Keystone. Plain
+// HTTP is not refused, because private clouds use it on their own networks.
+func (d doctor) exposure() (findings []account.Finding) {
+	if u, err := url.Parse(strings.TrimSpace(d.authURL)); err == nil && u.Scheme == "http" {
+		if ip, _ := netip.ParseAddr(u.Hostname()); !ip.IsLoopback() && u.Hostname() != "localhost" {
+			findings = append(findings, finding("TLS", account.Warning, "the credentials go to "+u.Host+" unencrypted",
+				"Use an https auth URL, and give the cloud's CA in caFile if it is a private one."))
+		}
+	}
 	if d.insecure {
 		findings = append(findings, finding("TLS", account.Warning, "any server certificate is accepted, so the credentials can be intercepted",
 			"Give the cloud's CA in caFile, and turn verification back on."))
 	}
-	return append(findings, d.groups.check(ctx, d.client)...)
+	return findings
 }
 
 func finding(check string, severity account.Severity, message, fix string) account.Finding {

@@ -42,7 +42,7 @@ func (s *Settings) Open(env account.Env) (*account.Account, error) {
 	if len(options.Routers) == 0 && p.routerID != "" {
 		options.Routers = []string{p.routerID}
 	}
-	d := doctor{client: client, cloud: adapters.New(client, options), groups: s.Groups, insecure: p.insecure}
+	d := doctor{client: client, cloud: adapters.New(client, options), groups: s.Groups, authURL: p.AuthURL, insecure: p.insecure}
 	return &account.Account{Cloud: d.cloud, Source: source, GPULabel: gpuLabel, Check: d.examine}, nil
 }
 

@@ -1,6 +1,7 @@
 package openstack_test
 
 import (
+	"cmp"
 	"crypto/tls"
 	"io"
 	"log"
@@ -117,10 +118,12 @@ func TestDoctor(t *testing.T) {
 		}
 		return sim.Mishap{}
 	}
+	reset := func(*http.Request) sim.Mishap { return sim.Mishap{Reset: true} }
 	for name, tc := range map[string]struct {
 		settings settings.Settings
 		catalog  openstack.Catalog
 		meddle   func(*http.Request) sim.Mishap
+		url      string
 		want     []string
 	}{
 		"all is well":         {},
@@ -133,8 +136,12 @@ func TestDoctor(t *testing.T) {
 		"an unknown router":   {settings: settings.Settings{Routers: []string{"other"}}, want: []string{"router failure"}},
 		"a full router":       {settings: settings.Settings{MaxRoutes: 1}, want: []string{"router warning"}},
 		"no verification":     {settings: settings.Settings{Insecure: true}, want: []string{"TLS warning"}},
+		"plain HTTP":          {url: "http://keystone.invalid", want: []string{"TLS warning"}},
+		"plain HTTP, refused": {url: "HTTP://keystone.invalid:5000", meddle: reset, want: []string{"credentials failure", "TLS warning"}},
+		"plain HTTP at home":  {url: "http://localhost:1"},
+		"HTTPS":               {url: "https://keystone.invalid"},
 		"a wrong region":      {settings: settings.Settings{Region: "East"}, want: []string{"servers failure", "router failure", "load balancers failure"}},
-		"Keystone is down":    {meddle: func(*http.Request) sim.Mishap { return sim.Mishap{Reset: true} }, want: []string{"credentials failure"}},
+		"Keystone is down":    {meddle: reset, want: []string{"credentials failure"}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			simulator := openstack.New(0)
@@ -142,7 +149,7 @@ func TestDoctor(t *testing.T) {
 			simulator.Network().AddRoute(sim.Route{Destination: netip.MustParsePrefix("10.100.0.0/24"), Gateway: netip.MustParseAddr("10.0.0.9")})
 			wire := sim.NewWire(simulator)
 			wire.Meddle(tc.meddle)
-			if tc.settings.Auth = byPassword(sim.URL); tc.settings.Routers == nil {
+			if tc.settings.Auth = byPassword(cmp.Or(tc.url, sim.URL)); tc.settings.Routers == nil {
 				tc.settings.Routers = []string{network.RouterID}
 			}
 			var got []string
