@@ -132,9 +132,9 @@ func (t *turn) checkBystanders(missing map[string]bool) {
 	if len(missing) == 0 {
 		return
 	}
-	// They are taken off the list, so that a release is not undone at once.
 	keys := slices.DeleteFunc(slices.Clone(t.Resize.Before), func(key string) bool { return !missing[key] })
-	t.Resize = &resize{Shrink: true, Before: slices.DeleteFunc(slices.Clone(t.Resize.Before), func(key string) bool { return missing[key] })}
+	// Or a release would be undone at once.
+	t.Resize = t.Resize.excusing(keys...)
 	t.Frozen = fmt.Sprintf("members %v went during a resize that did not name them; find out why, then release the group", keys[:min(len(keys), 20)])
 	t.warn(event.GroupFrozen, nil, "The group is frozen: %s", t.Frozen)
 }

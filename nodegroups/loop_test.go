@@ -168,3 +168,22 @@ func TestGroupsComeAndGoWithTheirSource(t *testing.T) {
 		expectSize(t, r, "b", 2)
 	})
 }
+
+func TestADroppedDeletionThatTheCloudStillCarriesOutFreezesNothing(t *testing.T) {
+	on(t, counted, rig.Options{}, func(t *testing.T, r *rig.Rig) {
+		victim := r.Servers("a")[0]
+		r.Delete("a", victim)
+		r.Until("the resize", func() bool {
+			return slices.ContainsFunc(r.Wire.Requests(), func(q sim.Request) bool { return strings.HasSuffix(q.Path, "/resize") })
+		})
+		time.Sleep(time.Second)
+		if err := r.Groups.Drop(t.Context(), r.ID("a"), victim.Key); err != nil {
+			t.Fatal(err)
+		}
+		r.Until("the machine to go", func() bool { return !exists(r, victim) })
+		r.Settle()
+		if expectSize(t, r, "a", 2); len(r.Events(event.GroupFrozen)) > 0 {
+			t.Errorf("the group froze: %v", r.Events(event.GroupFrozen))
+		}
+	})
+}

@@ -24,22 +24,32 @@ func (p *Provider) Release(ctx context.Context, id string) error {
 // makes of a request that was already sent is then adopted.
 func (p *Provider) Drop(ctx context.Context, id, key string) error {
 	return p.request(ctx, id, func(_ *group, t *turn) error {
-		before := len(t.Launches) + len(t.Deletions)
-		found := false
-		for d := range t.openDeletions {
-			if d.Member.Key == key && !d.sent() {
-				t.callOff(d, failed, "an operator dropped its deletion")
-				found = true
-			}
-		}
-		t.Launches = slices.DeleteFunc(t.Launches, func(l launch) bool { return l.Key == key && l.Became == "" })
-		if !found {
-			t.Deletions = slices.DeleteFunc(t.Deletions, func(d deletion) bool { return d.Member.Key == key && !d.Settled })
-		}
-		if !found && before == len(t.Launches)+len(t.Deletions) {
+		if launch, deletion := t.dropLaunch(key), t.dropDeletion(key); !launch && !deletion {
 			return fmt.Errorf("%w: it has no unfinished work with key %q", ErrInvalid, key)
 		}
 		t.tell(event.OperatorIntervened, nil, "An operator dropped the unfinished work on %s", key)
 		return nil
 	})
+}
+
+func (t *turn) dropLaunch(key string) (found bool) {
+	before := len(t.Launches)
+	t.Launches = slices.DeleteFunc(t.Launches, func(l launch) bool { return l.Key == key && l.Became == "" })
+	return len(t.Launches) < before
+}
+
+func (t *turn) dropDeletion(key string) (found bool) {
+	for d := range t.openDeletions {
+		if d.Member.Key == key && !d.sent() {
+			t.callOff(d, failed, "an operator dropped its deletion")
+			return true
+		}
+	}
+	before := len(t.Deletions)
+	t.Deletions = slices.DeleteFunc(t.Deletions, func(d deletion) bool { return d.Member.Key == key && !d.Settled })
+	if found = len(t.Deletions) < before; found && t.Resize != nil && t.Resize.Shrink {
+		// The resize in flight names the member, which may still go.
+		t.Resize = t.Resize.excusing(key)
+	}
+	return found
 }

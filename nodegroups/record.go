@@ -98,6 +98,12 @@ type resize struct {
 	Shrink bool     `json:"shrink,omitempty"`
 }
 
+// excusing returns the resize with some members no longer expected to stay.
+func (r resize) excusing(keys ...string) *resize {
+	r.Before = slices.DeleteFunc(slices.Clone(r.Before), func(key string) bool { return slices.Contains(keys, key) })
+	return &r
+}
+
 // How long ended work is remembered.
 const (
 	// The autoscaler can use an outdated instance id for two minutes.
