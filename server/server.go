@@ -19,18 +19,15 @@ import (
 	pb "github.com/tidyscale/tidyscale/proto/externalgrpc"
 )
 
-// The limits of one request.
 const (
-	// MaxMessageSize is in bytes. A larger request is refused unread.
-	MaxMessageSize = 8 << 20
-	// MaxBatchSize is the most nodes in one deletion: the largest cluster that
+	// maxMessageSize is in bytes. A larger request is refused unread.
+	maxMessageSize = 8 << 20
+	// maxBatchSize is the most nodes in one deletion: the largest cluster that
 	// Kubernetes supports.
-	MaxBatchSize = 5000
-)
-
-const (
+	maxBatchSize          = 5000
 	maxCallsPerConnection = 128
-	handshakeTimeout      = 10 * time.Second
+
+	handshakeTimeout = 10 * time.Second
 	// stopTimeout outlasts the autoscaler's deadline for a call. Only a stream
 	// that its client holds open, such as a health watch, takes that long.
 	stopTimeout = 6 * time.Second
@@ -79,7 +76,7 @@ func Listen(provider Provider, config Config) (*Server, error) {
 	s.grpc = grpc.NewServer(
 		grpc.Creds(transport),
 		grpc.ConnectionTimeout(handshakeTimeout),
-		grpc.MaxRecvMsgSize(MaxMessageSize),
+		grpc.MaxRecvMsgSize(maxMessageSize),
 		grpc.MaxConcurrentStreams(maxCallsPerConnection),
 		grpc.ChainUnaryInterceptor(config.Interceptors...),
 		grpc.ChainUnaryInterceptor(intercept(config.Called, log)),

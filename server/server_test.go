@@ -57,6 +57,7 @@ func TestAPanicFailsOnlyItsOwnCall(t *testing.T) {
 }
 
 func TestRequestsPastTheLimitsNeverReachTheProvider(t *testing.T) {
+	const maxNodes, maxBytes = 5000, 8 << 20
 	var reached atomic.Int32
 	r := start(t, canned{change: func() error { reached.Add(1); return nil }}, server.Config{})
 	remove := func(nodes ...*pb.ExternalGrpcNode) error {
@@ -64,9 +65,9 @@ func TestRequestsPastTheLimitsNeverReachTheProvider(t *testing.T) {
 		return err
 	}
 	node := []*pb.ExternalGrpcNode{{Name: "n"}}
-	wantCode(t, remove(slices.Repeat(node, server.MaxBatchSize+1)...), codes.InvalidArgument, "the limit is 5000")
-	wantCode(t, remove(&pb.ExternalGrpcNode{Name: strings.Repeat("n", server.MaxMessageSize)}), codes.ResourceExhausted, "larger than max")
-	wantCode(t, remove(slices.Repeat(node, server.MaxBatchSize)...), codes.OK, "")
+	wantCode(t, remove(slices.Repeat(node, maxNodes+1)...), codes.InvalidArgument, "the limit is 5000")
+	wantCode(t, remove(&pb.ExternalGrpcNode{Name: strings.Repeat("n", maxBytes)}), codes.ResourceExhausted, "larger than max")
+	wantCode(t, remove(slices.Repeat(node, maxNodes)...), codes.OK, "")
 	if reached.Load() != 1 {
 		t.Errorf("%d calls reached the provider, want only the last", reached.Load())
 	}
