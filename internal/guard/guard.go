@@ -2,7 +2,7 @@
 // reports or repairs what is missing. Cloud controller managers sync only when
 // something changes in Kubernetes, so damage in the cloud otherwise stays.
 //
-// A check reads (check.go), compares (compare.go), decides (decide.go) and acts
+// A check reads (read.go), compares (compare.go), decides (decide.go) and acts
 // (repair.go). The guard only ever adds: removing is for cleanup and the sweep.
 package guard
 
@@ -138,7 +138,13 @@ func (g *Guard) nodesChanged() bool {
 		g.membership = time.Now()
 		return true
 	}
-	return !slices.EqualFunc(before.All(), now.All(), func(was, is *machine.Node) bool { return eligible(was) || !eligible(is) })
+	// The two lists have the same Nodes in the same order.
+	for i, is := range now.All() {
+		if eligible(is) && !eligible(before.All()[i]) {
+			return true
+		}
+	}
+	return false
 }
 
 func (g *Guard) noteFailure(err error) {

@@ -1,18 +1,17 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/census"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/fault"
 )
@@ -27,20 +26,13 @@ const (
 
 	// maxAge is how old a reading may be when an addition rests on it.
 	maxAge = 2 * time.Minute
-	// listed is how many faults an Event spells out.
-	listed = 3
 )
 
 // errOutdated leaves a repair to the next check, which sees the new state.
 var errOutdated = errors.New("things have changed since they were read")
 
-func (g *Guard) carryOut(ctx context.Context, r reading, b cleanup.Balancer, p plan) {
-	s := b.Service
-	g.tell(s, event.BalancerFault, true, p.report, "The load balancer differs from the Service: %s")
-	g.tell(s, event.BalancerRepaired, false, p.restored, "After the sync that tidyscale asked for, this is no longer so: %s")
-	g.tell(s, event.BalancerGivenUp, true, p.abandon,
-		"After %[2]d repairs that did not last, tidyscale leaves this alone: %[1]s. To have it try again, run `kubectl -n %[3]s annotate --overwrite service %[4]s %[5]s=%[6]s`. If this is intended, annotate the Service with %[7]s=off",
-		g.cfg.Settings.MaxRepairs, s.Namespace, s.Name, ResyncAnnotation, resume, census.ModeAnnotation)
+func (g *Guard) carryOut(ctx context.Context, r reading, s *corev1.Service, p plan) {
+	g.tellPlan(s, p)
 	// Adding comes first, because a nudge sets the controller to work on the
 	// same load balancer.
 	g.add(ctx, r, s, p.add)
@@ -63,7 +55,7 @@ func (g *Guard) nudge(ctx context.Context, r reading, s *corev1.Service, records
 	for _, rec := range records {
 		rec.noteNudge(time.Now())
 	}
-	g.tell(s, event.BalancerNudged, false, records, "Asked the cloud controller manager to sync, because %s")
+	g.tell(s, event.BalancerNudged, "Asked the cloud controller manager to sync, because "+summary(records))
 }
 
 func (g *Guard) add(ctx context.Context, r reading, s *corev1.Service, records []*record) {
@@ -89,17 +81,19 @@ func (g *Guard) add(ctx context.Context, r reading, s *corev1.Service, records [
 			rec.stage, done = added, append(done, rec)
 			continue
 		}
-		if failed = append(failed, rec); firstErr == nil {
-			firstErr = err
-		}
+		failed, firstErr = append(failed, rec), cmp.Or(firstErr, err)
 		if fault.Is(err, fault.TryLater) || fault.IsDenied(err) {
 			// Nothing was changed, so this attempt doesn't count.
 			break
 		}
 		rec.stage = added
 	}
-	g.tell(s, event.BalancerRepaired, false, done, "The cloud controller manager did not act, so tidyscale repaired this itself: %s")
-	g.tellFailure(ctx, s, failed, firstErr)
+	if len(done) > 0 {
+		g.tell(s, event.BalancerRepaired, "The cloud controller manager did not act, so tidyscale repaired this itself: "+summary(done))
+	}
+	if len(failed) > 0 {
+		g.tellFailure(ctx, s, failed, firstErr)
+	}
 }
 
 func (g *Guard) addOne(ctx context.Context, d defect) error {
@@ -142,29 +136,4 @@ func (g *Guard) reread(ctx context.Context, r reading, s *corev1.Service) (*core
 		return nil, errOutdated
 	}
 	return live, nil
-}
-
-func (g *Guard) tellFailure(ctx context.Context, s *corev1.Service, records []*record, err error) {
-	if ctx.Err() == nil && !errors.Is(err, errOutdated) {
-		g.tell(s, event.BalancerFault, true, records, "A repair failed, so %s: %v", err)
-	}
-}
-
-// tell raises one Event for all of records, whose summary is the first operand of format.
-func (g *Guard) tell(s *corev1.Service, reason event.Reason, warning bool, records []*record, format string, more ...any) {
-	if len(records) == 0 {
-		return
-	}
-	var whats []string
-	for _, r := range records[:min(len(records), listed)] {
-		whats = append(whats, r.what)
-	}
-	if len(records) > listed {
-		whats = append(whats, fmt.Sprintf("and %d more", len(records)-listed))
-	}
-	g.cfg.Events(event.Event{
-		Reason: reason, Warning: warning, Cloud: g.cfg.Cloud.Name,
-		Message: fmt.Sprintf(format, append([]any{strings.Join(whats, "; ")}, more...)...),
-		Object:  event.Object{Kind: "Service", Namespace: s.Namespace, Name: s.Name, UID: string(s.UID)},
-	})
 }

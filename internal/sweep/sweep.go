@@ -2,12 +2,12 @@
 // With no departure to go by it wants more proof than package cleanup does:
 // the thing is provably this cluster's, and dead in two complete reads.
 //
-// A pass reads (read.go), judges (judge.go), reads again and removes (pass.go).
+// A pass reads (read.go), judges (judge.go), reads again (pass.go) and removes
+// (remove.go).
 package sweep
 
 import (
 	"context"
-	"fmt"
 	"net/netip"
 	"sync/atomic"
 	"time"
@@ -115,5 +115,5 @@ func (s *Sweeper) Run(ctx context.Context) {
 }
 
 func (s *Sweeper) tellHalt(why string) {
-	s.cfg.Events(event.Event{Reason: event.SweepHalted, Warning: true, Cloud: s.cfg.Cloud.Name, Message: fmt.Sprintf("The sweep stopped: %s", why)})
+	s.cfg.Events(event.Event{Reason: event.SweepHalted, Warning: true, Cloud: s.cfg.Cloud.Name, Message: "The sweep stopped: " + why})
 }
