@@ -49,10 +49,13 @@ it may be in a group that can't be read.`,
 			if err != nil {
 				return err
 			}
-			if err := out.print(cmd, resolution, func(w io.Writer) { printResolution(w, resolution) }); err != nil || resolution.Error == "" {
+			if err := out.print(cmd, resolution, func(w io.Writer) { printResolution(w, resolution) }); err != nil {
 				return err
 			}
-			if resolution.Inconclusive {
+			switch {
+			case resolution.Error == "":
+				return nil
+			case resolution.Inconclusive:
 				return errors.New("not every group could be read, so the node may yet be a member")
 			}
 			return errFindings

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -20,35 +19,6 @@ func environment(getenv func(string) string, log *slog.Logger) account.Env {
 }
 
 func userAgent() string { return "tidyscale/" + thisBuild().Version }
-
-// clusterFlags say where Kubernetes is.
-type clusterFlags struct{ config kube.Config }
-
-func (c *clusterFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&c.config.Kubeconfig, "kubeconfig", "", "a kubeconfig `file`; without one, the pod's service account, and never $KUBECONFIG or ~/.kube/config")
-}
-
-// registerState adds the flags that say where the Lease and the journal are.
-func (c *clusterFlags) registerState(cmd *cobra.Command, stateDir *string) {
-	flags := cmd.Flags()
-	flags.StringVar(&c.config.Namespace, "namespace", "", "the `namespace` of the Lease and the journal; without one, the pod's or the kubeconfig's, else kube-system")
-	flags.StringVar(&c.config.Instance, "name", kube.DefaultInstance, "the `name` of the Lease, and the prefix of the journal's ConfigMaps")
-	flags.StringVar(stateDir, "state-dir", "", "keep the journal in this `directory` and not in ConfigMaps; required without Kubernetes")
-}
-
-// connect returns nil if there is no Kubernetes.
-func (c *clusterFlags) connect(log *slog.Logger) (*kube.Client, error) {
-	config := c.config
-	config.UserAgent, config.Log = userAgent(), log
-	client, err := kube.Connect(config)
-	if errors.Is(err, kube.ErrNoCluster) {
-		return nil, nil
-	}
-	if err == nil {
-		kube.RouteLogs(log)
-	}
-	return client, err
-}
 
 // session is the clouds and the cluster, opened for one command that keeps no
 // journal and takes no Lease.

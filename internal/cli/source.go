@@ -42,7 +42,7 @@ func (s *source) registerInTree(cmd *cobra.Command, getenv func(string) string) 
 func (s *source) given() bool { return s.file != "" || s.usesInTree() }
 
 func (s *source) usesInTree() bool {
-	return s.provider+s.inTree.CloudConfig+s.inTree.ClusterName != "" || len(s.inTree.Nodes)+len(s.inTree.AutoDiscovery) > 0
+	return s.provider != "" || s.inTree.CloudConfig != "" || s.inTree.ClusterName != "" || len(s.inTree.Nodes) > 0 || len(s.inTree.AutoDiscovery) > 0
 }
 
 func (s *source) load() (*config.Config, error) {

@@ -135,6 +135,7 @@ func printSweep(w io.Writer, results []sweepResult, enforced bool) {
 	}
 	switch {
 	case len(rows) == 0 && sweepOutcome(results) != nil:
+		// A failed read must not pass for a clean cloud.
 	case len(rows) == 0:
 		fmt.Fprintln(w, "Found no leftovers.")
 	case enforced:

@@ -76,8 +76,8 @@ func (s *story) scaleUp(ctx context.Context) error {
 		}
 		rows = append(rows, []string{server.Name, string(r.Clue), server.ID, server.Key})
 	}
-	for i := range rows {
-		if s.cloud.member == "" {
+	if s.cloud.member == "" {
+		for i := range rows {
 			rows[i] = rows[i][:3]
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/census"
@@ -39,15 +38,12 @@ func (e *exam) checkBalancers(ctx context.Context, balancers cleanup.Balancers, 
 		e.fail(check, err.Error(), "Check that the credentials may read load balancers.")
 	}
 	for _, balancer := range serving {
-		pools := map[string]int{}
+		pools, fullest := map[string]int{}, 0
 		for _, backend := range balancer.Backends {
 			pools[backend.Pool]++
+			fullest = max(fullest, pools[backend.Pool])
 		}
-		fullest := []int{0}
-		for _, size := range pools {
-			fullest = append(fullest, size)
-		}
-		e.checkRoom(fmt.Sprintf("load balancer of %s/%s", balancer.Service.Namespace, balancer.Service.Name), slices.Max(fullest), balancer.Limit, growth,
+		e.checkRoom(fmt.Sprintf("load balancer of %s/%s", balancer.Service.Namespace, balancer.Service.Name), fullest, balancer.Limit, growth,
 			"Run `tidyscale sweep` to find dead backends. If there are none, choose a larger load balancer, or give its Service a node selector.")
 	}
 }

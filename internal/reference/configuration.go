@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/tidyscale/tidyscale/internal/account"
@@ -15,22 +16,13 @@ import (
 //go:embed example.yaml
 var example string
 
-const configurationIntro = `# Configuration
-
-%[1]stidyscale serve --config FILE%[1]s reads one YAML file, with a section for each cloud in use.
-
-%[1]s%[1]s%[1]syaml
-%[2]s%[1]s%[1]s%[1]s
-
-- %[1]stidyscale config validate FILE%[1]s lists every mistake with its line, and %[1]stidyscale config schema%[1]s prints a JSON Schema for editors.
-- An unknown or repeated key, a value of the wrong type and a second document are errors. Anchors and %[1]s<<%[1]s merges work.
-- So is zero for a key with another default, except for %[1]sreservePercent%[1]s. To turn something off, use its mode.
-- The file is read once, at start, and has a [size limit](../security.md#limits). Relative paths in it start from the working directory.
-- It holds no secret: a [secret](#secret) names a file or a variable.
-`
+// configurationIntro is a format, with a place for the example.
+//
+//go:embed configuration.txt
+var configurationIntro string
 
 func configurationPage(w io.Writer) {
-	fmt.Fprintf(w, configurationIntro, "`", example)
+	fmt.Fprintf(w, configurationIntro, example)
 	p := &keyPage{w: w, titles: map[reflect.Type]string{}}
 	p.queue = []section{{"Top level", "", config.Shape()}}
 	for len(p.queue) > 0 {
@@ -72,7 +64,7 @@ func (p *keyPage) section(s section) {
 	field, embeds := s.shape.Type.FieldByName("Group")
 	embeds = embeds && field.Type == group.Type
 	for _, key := range s.shape.Keys {
-		if embeds && hasKey(group, key.Name) {
+		if embeds && slices.ContainsFunc(group.Keys, func(k strictyaml.Key) bool { return k.Name == key.Name }) {
 			continue
 		}
 		fallback := code(key.Default)
@@ -85,15 +77,6 @@ func (p *keyPage) section(s section) {
 		fmt.Fprintf(p.w, "\nIt also takes `min`, `max` and the other keys of [every node group](%s).\n", p.link(group, ""))
 	}
 	p.queue = append(p.queue, rest...)
-}
-
-func hasKey(shape *strictyaml.Shape, name string) bool {
-	for _, key := range shape.Keys {
-		if key.Name == name {
-			return true
-		}
-	}
-	return false
 }
 
 func (p *keyPage) value(shape *strictyaml.Shape, path string) string {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
@@ -82,7 +83,7 @@ func newNotice(k kind, cloud string, d cleanup.Departure) notice {
 // id is what a receiver drops duplicates by. It may hold no full stop, which
 // separates the parts of what is signed.
 func (n notice) id() string {
-	return "msg_" + n.Data.Departure + "_" + string(n.Type[len("machine."):])
+	return "msg_" + n.Data.Departure + "_" + strings.TrimPrefix(string(n.Type), "machine.")
 }
 
 // noticeDetail is where a Leftover carries its notice.

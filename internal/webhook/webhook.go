@@ -91,8 +91,13 @@ func (h *hook) Name() string { return h.settings.HookName() }
 
 // Find returns one notice for each departure, except at the later check.
 func (h *hook) Find(_ context.Context, survey cleanup.Survey) ([]cleanup.Leftover, error) {
-	k, notifies := map[cleanup.Step]kind{cleanup.Before: deleting, cleanup.After: deleted}[survey.Step]
-	if !notifies {
+	var k kind
+	switch survey.Step {
+	case cleanup.Before:
+		k = deleting
+	case cleanup.After:
+		k = deleted
+	default:
 		return nil, nil
 	}
 	notices := make([]cleanup.Leftover, 0, len(survey.Departures))
