@@ -33,13 +33,12 @@ type api struct {
 
 // call runs a request at a microversion, and names and classifies its error.
 func (a api) call(ctx context.Context, version, doing string, request func(service *gophercloud.ServiceClient, cluster string) error) error {
-	shared, err := a.client.Magnum(ctx)
+	service, err := a.client.Magnum(ctx)
 	if err != nil {
 		return err
 	}
-	service := *shared
 	service.Microversion = version
-	switch err := request(&service, url.PathEscape(a.cluster)); {
+	switch err := request(service, url.PathEscape(a.cluster)); {
 	case err == nil:
 		return nil
 	case gophercloud.ResponseCodeIs(err, http.StatusNotAcceptable):

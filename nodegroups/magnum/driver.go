@@ -57,7 +57,9 @@ func (d *driver) Observe(ctx context.Context) (nodegroups.Observation, error) {
 	return observation, nil
 }
 
-func (d *driver) read(ctx context.Context) (*nodeGroup, error) {
+// record reads Magnum's record of a group that has a stack. It changes nothing in
+// d, so Template may call it beside Observe.
+func (d *driver) record(ctx context.Context) (*nodeGroup, error) {
 	group, err := d.api.getGroup(ctx, d.uuid)
 	if err != nil {
 		return nil, err
@@ -65,10 +67,16 @@ func (d *driver) read(ctx context.Context) (*nodeGroup, error) {
 	if group.StackID == "" {
 		return nil, fault.Errorf(fault.TryLater, "node group %s is %s and has no stack yet", group.Name, group.Status)
 	}
-	if d.stack == nil {
+	return group, nil
+}
+
+// read is record, and also sets d.stack.
+func (d *driver) read(ctx context.Context) (*nodeGroup, error) {
+	group, err := d.record(ctx)
+	if err == nil && d.stack == nil {
 		d.stack = heat.NewGroup(d.api.client, heat.Config{Stack: group.StackID, Resource: "kube_minions", Patience: d.patience, OfMagnum: true})
 	}
-	return group, nil
+	return group, err
 }
 
 // isAhead reports whether Magnum is handing a resize to Heat, whose count is

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tidyscale/tidyscale/internal/fault"
 	"github.com/tidyscale/tidyscale/nodegroups"
 	"github.com/tidyscale/tidyscale/nodegroups/heat"
 )
@@ -17,12 +16,9 @@ import (
 // labels of the template, the cluster and the group, and of its own defaults.
 // Those labels configure Magnum, and no Node has them.
 func (d *driver) Template(ctx context.Context) (nodegroups.Template, error) {
-	group, err := d.api.getGroup(ctx, d.uuid)
+	group, err := d.record(ctx)
 	if err != nil {
 		return nodegroups.Template{}, err
-	}
-	if group.StackID == "" {
-		return nodegroups.Template{}, fault.Errorf(fault.TryLater, "node group %s has no stack yet", group.Name)
 	}
 	parameters, err := heat.Parameters(ctx, d.api.client, group.StackID)
 	if err != nil {

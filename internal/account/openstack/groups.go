@@ -62,7 +62,7 @@ func (t Timing) pace() nodegroups.Pace {
 	return nodegroups.Pace{Active: poll, Idle: 15 * poll, Apply: cmp.Or(t.ResizeTimeout, 2*time.Minute)}
 }
 
-func (t Timing) validate() error {
+func (t Timing) validateTiming() error {
 	if t.PollInterval < 0 || t.PollInterval > time.Hour {
 		return fmt.Errorf("pollInterval: %v is not between 0 and 1h", t.PollInterval)
 	}
@@ -72,14 +72,14 @@ func (t Timing) validate() error {
 	return nil
 }
 
-func (g Groups) validate() error {
+func (g Groups) validateGroups() error {
 	var errs []error
 	if g.Magnum != nil {
 		errs = append(errs, g.Magnum.validate())
 	}
 	for i, group := range g.Heat {
 		key := fmt.Sprintf("heat[%d]", i)
-		errs = append(errs, account.Under(key, errors.Join(needed("name", group.Name), needed("stack", group.Stack), group.Validate(), group.validate())))
+		errs = append(errs, account.Under(key, errors.Join(needed("name", group.Name), needed("stack", group.Stack), group.Validate(), group.validateTiming())))
 		for _, earlier := range g.Heat[:i] {
 			switch {
 			case earlier.Name == group.Name:
@@ -93,7 +93,7 @@ func (g Groups) validate() error {
 }
 
 func (m *Magnum) validate() error {
-	errs := []error{needed("cluster", m.Cluster), m.Timing.validate()}
+	errs := []error{needed("cluster", m.Cluster), m.validateTiming()}
 	if len(m.Groups) == 0 && len(m.DiscoverRoles) == 0 {
 		errs = append(errs, errors.New("give groups or discoverRoles, or leave the section out to only clean up"))
 	}

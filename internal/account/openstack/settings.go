@@ -35,25 +35,6 @@ type Settings struct {
 	Groups `yaml:",inline"`
 }
 
-// Auth is a password, a trust or an application credential.
-type Auth struct {
-	URL               string         `yaml:"url" required:"true" doc:"Keystone's address."`
-	UserID            string         `yaml:"userID,omitempty" doc:"The user's id; with a trust, the trustee's."`
-	Username          string         `yaml:"username,omitempty" doc:"The user's name, in place of its id."`
-	UserDomainID      string         `yaml:"userDomainID,omitempty" doc:"Id of the user's domain: that of the project, or else default."`
-	UserDomainName    string         `yaml:"userDomainName,omitempty" doc:"Name of the user's domain, in place of its id."`
-	Password          account.Secret `yaml:"password,omitempty" doc:"The user's password."`
-	ProjectID         string         `yaml:"projectID,omitempty" doc:"The project's id. Only a password needs a project."`
-	ProjectName       string         `yaml:"projectName,omitempty" doc:"The project's name, in place of its id."`
-	ProjectDomainID   string         `yaml:"projectDomainID,omitempty" doc:"Id of the project's domain: that of the user, or else default."`
-	ProjectDomainName string         `yaml:"projectDomainName,omitempty" doc:"Name of the project's domain, in place of its id."`
-	TrustID           string         `yaml:"trustID,omitempty" doc:"Id of a trust, in place of a project."`
-
-	ApplicationCredentialID     string         `yaml:"applicationCredentialID,omitempty" doc:"Id of an application credential, in place of a user and password."`
-	ApplicationCredentialName   string         `yaml:"applicationCredentialName,omitempty" doc:"Its name, in place of its id. That needs the user too."`
-	ApplicationCredentialSecret account.Secret `yaml:"applicationCredentialSecret,omitempty" doc:"Its secret."`
-}
-
 // LoadBalancers repeats those of the controller manager's settings that decide
 // which members a pool should have.
 type LoadBalancers struct {
@@ -62,27 +43,9 @@ type LoadBalancers struct {
 	MemberSubnetID string `yaml:"memberSubnetID,omitempty" doc:"The controller manager's member-subnet-id, used when a pool has no member to copy it from."`
 }
 
-// FromInTree translates the in-tree Magnum provider's flags. The credentials
-// stay in their file, so the result holds no secret and can be printed.
-func FromInTree(in account.InTree) (*Settings, error) {
-	groups, err := groupsFromInTree(in)
-	if err != nil {
-		return nil, err
-	}
-	if in.CloudConfig == "" && (in.Getenv == nil || in.Getenv("OS_AUTH_URL") == "" && in.Getenv("OS_CLOUD") == "") {
-		return nil, errors.New("--cloud-config must name the file with the OpenStack credentials, unless OS_CLOUD or OS_AUTH_URL is set")
-	}
-	if in.CloudConfig != "" {
-		if _, err := readCloudConfig(in.CloudConfig); err != nil {
-			return nil, fmt.Errorf("--cloud-config: %w", err)
-		}
-	}
-	return &Settings{CloudConfig: in.CloudConfig, Groups: groups}, nil
-}
-
 // Validate implements [account.Settings].
 func (s *Settings) Validate() error {
-	errs := []error{s.validate()}
+	errs := []error{s.validateGroups()}
 	fromClouds := s.Cloud != "" || s.CloudsFile != ""
 	if s.Auth != nil && (fromClouds || s.CloudConfig != "") || fromClouds && s.CloudConfig != "" {
 		errs = append(errs, errors.New("give only one of auth, cloud and cloudConfig"))
@@ -109,32 +72,4 @@ func (s *Settings) Validate() error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-func (a *Auth) validate() error {
-	// A stand-in for each secret, so that nothing is read.
-	given, err := a.profile(func(secret account.Secret) (string, error) { return "given", secret.Validate() })
-	if err != nil {
-		return err
-	}
-	return errors.Join(needed("url", a.URL), given.credentials().Validate())
-}
-
-func (a *Auth) profile(read func(account.Secret) (string, error)) (p profile, err error) {
-	p.login = login{
-		AuthURL: a.URL, UserID: a.UserID, Username: a.Username, UserDomainID: a.UserDomainID, UserDomainName: a.UserDomainName,
-		ProjectID: a.ProjectID, ProjectName: a.ProjectName, ProjectDomainID: a.ProjectDomainID, ProjectDomainName: a.ProjectDomainName,
-		TrustID: a.TrustID, ApplicationCredentialID: a.ApplicationCredentialID, ApplicationCredentialName: a.ApplicationCredentialName,
-	}
-	if !a.Password.IsZero() {
-		if p.Password, err = read(a.Password); err != nil {
-			return profile{}, fmt.Errorf("password: %w", err)
-		}
-	}
-	if !a.ApplicationCredentialSecret.IsZero() {
-		if p.ApplicationCredentialSecret, err = read(a.ApplicationCredentialSecret); err != nil {
-			return profile{}, fmt.Errorf("applicationCredentialSecret: %w", err)
-		}
-	}
-	return p, nil
 }

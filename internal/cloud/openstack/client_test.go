@@ -92,6 +92,24 @@ func TestCallersShareEachSignIn(t *testing.T) {
 	})
 }
 
+func TestAnApplicationCredentialSignsInByItsNameAndUser(t *testing.T) {
+	client, err := cloud.New(cloud.Config{
+		AuthURL: sim.URL + openstack.AuthPath, Transport: sim.NewWire(openstack.New(0)),
+		Credentials: func() (cloud.Credentials, error) {
+			return cloud.Credentials{
+				User: cloud.Ref{Name: openstack.UserName}, Project: cloud.Ref{Name: openstack.ProjectName},
+				ApplicationCredential: cloud.Ref{Name: openstack.CredentialName}, ApplicationCredentialSecret: openstack.CredentialSecret,
+			}, nil
+		},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if session, err := client.Session(t.Context()); err != nil || session.Method != cloud.ByApplicationCredential {
+		t.Errorf("got %+v, %v", session, err)
+	}
+}
+
 func TestARefusedPasswordIsNotRepeatedAndANewOneWorksAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newProject(t, cloud.Config{})

@@ -14,10 +14,9 @@ import (
 	"github.com/tidyscale/tidyscale/internal/fault"
 )
 
-// DefaultRequestsPerSecond is the pace of a Config that sets none.
-const DefaultRequestsPerSecond = 20
-
 const (
+	defaultRequestsPerSecond = 20
+
 	defaultPause = 5 * time.Second
 	longestPause = 5 * time.Minute
 )
@@ -35,7 +34,7 @@ type pacer struct {
 func newPacer(next http.RoundTripper, perSecond float64) *pacer {
 	p := &pacer{next: next}
 	for i, share := range [...]float64{0.25, 0.75, 1} {
-		limit := share * cmp.Or(perSecond, DefaultRequestsPerSecond)
+		limit := share * cmp.Or(perSecond, defaultRequestsPerSecond)
 		p.gates[i] = rate.NewLimiter(rate.Limit(limit), max(1, int(2*limit)))
 	}
 	return p
@@ -76,23 +75,4 @@ func pause(retryAfter string) time.Duration {
 		return min(time.Until(at), longestPause)
 	}
 	return defaultPause
-}
-
-const mostRedirects = 5
-
-// checkRedirect follows only reads, because net/http would turn a redirected
-// write into a GET and report its success. It stays with one origin, because
-// the token goes along.
-func checkRedirect(next *http.Request, via []*http.Request) error {
-	first := via[0]
-	switch {
-	case first.Method != http.MethodGet:
-		return fault.Errorf(fault.Permanent, "a %s was redirected; check the address of %s", first.Method, first.URL.Host)
-	case next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host:
-		return fault.Errorf(fault.Permanent, "redirected from %s://%s to another origin; if a proxy is in front of the service, set enable_proxy_headers_parsing there",
-			first.URL.Scheme, first.URL.Host)
-	case len(via) > mostRedirects:
-		return fault.Errorf(fault.Permanent, "redirected more than %d times", mostRedirects)
-	}
-	return nil
 }

@@ -16,8 +16,6 @@ type Session struct {
 	Method        Method
 	User, Project Ref
 	Roles         []string
-	// Restricted is set for an application credential that may not create trusts.
-	Restricted bool
 
 	catalog []tokens.CatalogEntry
 }
@@ -72,10 +70,9 @@ func (c *Client) signIn(ctx context.Context) error {
 
 func sessionOf(result tokens.CreateResult, method Method) (*Session, error) {
 	var token struct {
-		User, Project         Ref
-		Roles                 []Ref
-		Catalog               []tokens.CatalogEntry
-		ApplicationCredential struct{ Restricted bool } `json:"application_credential"`
+		User, Project Ref
+		Roles         []Ref
+		Catalog       []tokens.CatalogEntry
 	}
 	if err := result.ExtractInto(&token); err != nil {
 		return nil, err
@@ -83,10 +80,7 @@ func sessionOf(result tokens.CreateResult, method Method) (*Session, error) {
 	if token.Project.ID == "" || len(token.Catalog) == 0 {
 		return nil, fault.Errorf(fault.Permanent, "the reply has no project or no catalog; check that the auth URL is Keystone's")
 	}
-	session := &Session{
-		Method: method, User: token.User, Project: token.Project,
-		Restricted: token.ApplicationCredential.Restricted, catalog: token.Catalog,
-	}
+	session := &Session{Method: method, User: token.User, Project: token.Project, catalog: token.Catalog}
 	for _, role := range token.Roles {
 		session.Roles = append(session.Roles, role.Name)
 	}

@@ -42,8 +42,6 @@ type Catalog struct {
 	OtherRegions []string
 	// Roles default to member, reader and load-balancer_member.
 	Roles []string
-	// Restricted keeps the application credential from creating trusts.
-	Restricted bool
 }
 
 type identity struct {
@@ -139,9 +137,6 @@ func (c *Cloud) routeKeystone() {
 			"user":    object{"id": UserID, "name": UserName, "domain": domain},
 			"project": object{"id": ProjectID, "name": ProjectName, "domain": domain},
 			"roles":   roles, "catalog": c.identity.catalog.entries(origin(r)),
-		}
-		if body.Auth.Identity.Credential.Secret != "" {
-			token["application_credential"] = object{"id": CredentialID, "name": CredentialName, "restricted": c.identity.catalog.Restricted}
 		}
 		return reply{status: http.StatusCreated, body: object{"token": token}, header: map[string]string{"X-Subject-Token": id}}
 	})

@@ -10,6 +10,24 @@ import (
 	"github.com/tidyscale/tidyscale/internal/account"
 )
 
+// FromInTree translates the in-tree Magnum provider's flags. The credentials
+// stay in their file, so the result holds no secret and can be printed.
+func FromInTree(in account.InTree) (*Settings, error) {
+	groups, err := groupsFromInTree(in)
+	if err != nil {
+		return nil, err
+	}
+	if in.CloudConfig == "" && (in.Getenv == nil || in.Getenv("OS_AUTH_URL") == "" && in.Getenv("OS_CLOUD") == "") {
+		return nil, errors.New("--cloud-config must name the file with the OpenStack credentials, unless OS_CLOUD or OS_AUTH_URL is set")
+	}
+	if in.CloudConfig != "" {
+		if _, err := readCloudConfig(in.CloudConfig); err != nil {
+			return nil, fmt.Errorf("--cloud-config: %w", err)
+		}
+	}
+	return &Settings{CloudConfig: in.CloudConfig, Groups: groups}, nil
+}
+
 // groupsFromInTree reads --cluster-name, --nodes and --node-group-auto-discovery.
 // With neither of the last two there are no groups, and the account only cleans.
 func groupsFromInTree(in account.InTree) (Groups, error) {
