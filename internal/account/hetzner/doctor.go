@@ -21,7 +21,7 @@ type doctor struct {
 
 func (d doctor) run(ctx context.Context) []account.Finding {
 	var findings []account.Finding
-	if d.settings.exposesToken() {
+	if account.InClear(d.settings.Endpoint) {
 		findings = append(findings, account.Finding{Check: "endpoint", Severity: account.Warning, Message: clearText, Fix: "Use https, and then replace the token."})
 	}
 	servers, err := d.cloud.Machines.List(ctx)

@@ -34,7 +34,7 @@ func (s *Settings) Open(env account.Env) (*account.Account, error) {
 	if _, err := token(); err != nil {
 		return nil, err
 	}
-	if s.exposesToken() {
+	if account.InClear(s.Endpoint) {
 		env.Log.Warn(clearText + "; use https")
 	}
 	reserve := defaultReservePercent

@@ -94,7 +94,7 @@ func (s *Settings) Portable() (notes []string) {
 		notes = append(notes, "Save "+g.inline.origin+" as "+g.UserDataFile+". It holds the join token, so mount it from a Secret.")
 		g.inline = nil
 	}
-	if s.exposesToken() {
+	if account.InClear(s.Endpoint) {
 		notes = append(notes, "Change the endpoint to https. In a configuration file, plain http is allowed on loopback only.")
 	}
 	if s.lenient {

@@ -55,20 +55,10 @@ func (s *Settings) checkEndpoint() error {
 	switch {
 	case err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" || u.Scheme != "https" && u.Scheme != "http":
 		return errors.New("need a plain URL such as " + defaultEndpoint)
-	case s.exposesToken() && !s.lenient:
+	case account.InClear(s.Endpoint) && !s.lenient:
 		return errors.New("need https, because every request carries the token")
 	}
 	return nil
-}
-
-// exposesToken reports whether requests leave this host in clear text.
-func (s *Settings) exposesToken() bool {
-	u, err := url.Parse(s.Endpoint)
-	if err != nil || u.Scheme != "http" {
-		return false
-	}
-	ip, _ := netip.ParseAddr(u.Hostname())
-	return !ip.IsLoopback() && u.Hostname() != "localhost"
 }
 
 func (s *Settings) checkGroup(g Group) []error {

@@ -5,7 +5,6 @@ package linode
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
@@ -113,8 +112,7 @@ func checkEndpoint(endpoint string) error {
 	if err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || !versionPath.MatchString(u.Path) {
 		return errors.New("need a URL such as " + defaultEndpoint)
 	}
-	ip, _ := netip.ParseAddr(u.Hostname())
-	if u.Scheme != "https" && (u.Scheme != "http" || !ip.IsLoopback() && u.Hostname() != "localhost") {
+	if u.Scheme != "https" && u.Scheme != "http" || account.InClear(endpoint) {
 		return errors.New("need https, because every request carries the token")
 	}
 	return nil

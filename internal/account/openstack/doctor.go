@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -40,11 +39,9 @@ func (d doctor) examine(ctx context.Context) []account.Finding {
 // exposure warns if the credentials can be read on their way to Keystone. Plain
 // HTTP is not refused, because private clouds use it on their own networks.
 func (d doctor) exposure() (findings []account.Finding) {
-	if u, err := url.Parse(strings.TrimSpace(d.authURL)); err == nil && u.Scheme == "http" {
-		if ip, _ := netip.ParseAddr(u.Hostname()); !ip.IsLoopback() && u.Hostname() != "localhost" {
-			findings = append(findings, finding("TLS", account.Warning, "the credentials go to "+u.Host+" unencrypted",
-				"Use an https auth URL, and give the cloud's CA in caFile if it is a private one."))
-		}
+	if account.InClear(d.authURL) {
+		findings = append(findings, finding("TLS", account.Warning, "the credentials go to Keystone unencrypted",
+			"Use an https auth URL, and give the cloud's CA in caFile if it is a private one."))
 	}
 	if d.insecure {
 		findings = append(findings, finding("TLS", account.Warning, "any server certificate is accepted, so the credentials can be intercepted",
