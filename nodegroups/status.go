@@ -29,8 +29,7 @@ type GroupStatus struct {
 
 // Work is an unfinished creation or deletion.
 type Work struct {
-	// Kind is "create" or "delete".
-	Kind string `json:"kind"`
+	Kind WorkKind `json:"kind"`
 	// Key is what [Provider.Drop] takes.
 	Key  string `json:"key"`
 	Node string `json:"node,omitempty"`
@@ -40,6 +39,15 @@ type Work struct {
 	LastError string    `json:"lastError,omitempty"`
 	NextTry   time.Time `json:"nextTry,omitzero"`
 }
+
+// WorkKind says whether a machine is to come or to go.
+type WorkKind string
+
+// The kinds of work.
+const (
+	Creation WorkKind = "create"
+	Deletion WorkKind = "delete"
+)
 
 // Status describes every group, also those that the autoscaler is not offered.
 func (p *Provider) Status() []GroupStatus {
@@ -70,14 +78,14 @@ func (g *group) status(s state, nodes *machine.Nodes) GroupStatus {
 	}
 	for _, l := range r.Launches {
 		if l.open() || l.Cancelled {
-			status.Work = append(status.Work, Work{Kind: "create", Key: l.Key, Step: l.step(r), Since: l.At, LastError: l.Retry.LastError, NextTry: l.Retry.NextTry})
+			status.Work = append(status.Work, Work{Kind: Creation, Key: l.Key, Step: l.step(r), Since: l.At, LastError: l.Retry.LastError, NextTry: l.Retry.NextTry})
 		}
 	}
 	for _, d := range r.Deletions {
 		if d.Settled {
 			continue
 		}
-		work := Work{Kind: "delete", Key: d.Member.Key, Step: d.step(r), Since: d.At, LastError: d.Retry.LastError, NextTry: d.Retry.NextTry}
+		work := Work{Kind: Deletion, Key: d.Member.Key, Step: d.step(r), Since: d.At, LastError: d.Retry.LastError, NextTry: d.Retry.NextTry}
 		if d.Node != nil {
 			work.Node = d.Node.Name
 		}

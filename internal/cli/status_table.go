@@ -97,7 +97,7 @@ func (r statusReport) work() {
 	}
 	for _, g := range r.Groups {
 		for _, w := range g.Work {
-			add(g.ID+"/"+w.Key, strings.TrimSpace(w.Kind+" "+w.Node), w.Step, w.LastError, w.Since, w.NextTry)
+			add(g.ID+"/"+w.Key, strings.TrimSpace(string(w.Kind)+" "+w.Node), w.Step, w.LastError, w.Since, w.NextTry)
 		}
 	}
 	for _, c := range r.Cleanup {

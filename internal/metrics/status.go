@@ -82,12 +82,12 @@ func (s scrape) group(g nodegroups.GroupStatus) {
 	s.flag(groupFailing, g.Trouble != "", g.Cloud, g.ID)
 	s.flag(groupFrozen, g.Frozen != "", g.Cloud, g.ID)
 	s.flag(groupBraked, !g.BrakedUntil.IsZero(), g.Cloud, g.ID)
-	began := map[string][]time.Time{"create": nil, "delete": nil}
+	began := map[nodegroups.WorkKind][]time.Time{nodegroups.Creation: nil, nodegroups.Deletion: nil}
 	for _, w := range g.Work {
 		began[w.Kind] = append(began[w.Kind], w.Since)
 	}
 	for kind, times := range began {
-		s.unfinished(times, g.Cloud, g.ID, kind)
+		s.unfinished(times, g.Cloud, g.ID, string(kind))
 	}
 	// A size that was never read is not a size of zero.
 	if g.Observed.IsZero() {
