@@ -11,51 +11,62 @@ import (
 	"testing"
 )
 
-// bug replaces a piece of one file. The invariants of this package must notice.
+// bug is a change to one file. The invariants of this package must notice.
 type bug struct {
-	name, file, correct, wrong string
+	name, file string
+	edits      edits
 }
+
+type edits []struct{ correct, wrong string }
 
 var bugs = []bug{
 	{
 		"acknowledge without writing the journal", "internal/journal/book.go",
-		"if err := b.write(ctx, encoded); err != nil {\n\t\treturn err\n\t}\n\tb.encoded", "b.encoded",
+		edits{{"if err := b.write(ctx, encoded); err != nil {\n\t\treturn err\n\t}\n\tb.encoded", "b.encoded"}},
 	},
 	{
 		"send a change although the journal write failed", "nodegroups/loop.go",
-		"if err != nil || next == nil || ctx.Err() != nil {", "if next == nil || ctx.Err() != nil {",
+		edits{{"if err != nil || next == nil || ctx.Err() != nil {", "if next == nil || ctx.Err() != nil {"}},
 	},
 	{
 		"take an unknown outcome for no change", "nodegroups/outcome.go",
-		"if first && fault.Is(err, fault.TryLater) {", "if first {",
+		edits{{"if first && fault.Is(err, fault.TryLater) {", "if first {"}},
 	},
 	{
 		"delete the neighbour of the named member", "nodegroups/plan.go",
-		"t.seen.Members[position])", "t.seen.Members[(position+1)%len(t.seen.Members)])",
+		edits{{"t.seen.Members[position])", "t.seen.Members[(position+1)%len(t.seen.Members)])"}},
+	},
+	{
+		"send the SystemUUID for an index", "nodegroups/heat/plan.go",
+		edits{{"if len(remove) == 0 {", "for i := range remove { remove[i] = strings.ToUpper(s.serverID(remove[i])) }; if len(remove) == 0 {"}},
+	},
+	{
+		"remove a backend whose address has a new owner", "cleanup/backends.go",
+		edits{{"return reused ||", "return false && reused ||"}, {"&& n.Has(b.Address.IP)", "&& false"}},
 	},
 	{
 		"drop the wait for old routes before an address is reused", "nodegroups/plan.go",
-		"crowded[l.At] = cleanup.Crowded(retry.Latest(l.At, t.reachable, t.calm))", "crowded[l.At] = false",
+		edits{{"crowded[l.At] = cleanup.Crowded(retry.Latest(l.At, t.reachable, t.calm))", "crowded[l.At] = false"}},
 	},
 	{
 		"delete the machine without waiting for its backends", "cleanup/gate.go",
-		"return now.Before(detached)", "return false",
+		edits{{"return now.Before(detached)", "return false"}},
 	},
 	{
 		"remove routes before the machine is gone", "cleanup/routes.go",
-		"d.Machine.ID, survey.Step == Before", "d.Machine.ID, false",
+		edits{{"d.Machine.ID, survey.Step == Before", "d.Machine.ID, false"}},
 	},
 	{
 		"remove every route through the machine", "cleanup/routes.go",
-		"if Within(route.Destination, d.podCIDRs()) ||", "if true ||",
+		edits{{"if Within(route.Destination, d.podCIDRs()) ||", "if true ||"}},
 	},
 	{
 		"leave a machine that stays out of its load balancers", "cleanup/remover.go",
-		"if !ok || mode != Enforce || l.Later {", "if ok || mode != Enforce || l.Later {",
+		edits{{"if !ok || mode != Enforce || l.Later {", "if ok || mode != Enforce || l.Later {"}},
 	},
 	{
 		"count a launch and its machine twice", "nodegroups/view.go",
-		`l.Became == "" && (!listed || v.leaving(i))`, "(!listed || i >= 0)",
+		edits{{`l.Became == "" && (!listed || v.leaving(i))`, "(!listed || i >= 0)"}},
 	},
 }
 
@@ -72,13 +83,17 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if n := strings.Count(string(source), b.correct); n != 1 {
-				t.Fatalf("%s holds %q %d times; bring the bug up to date", b.file, b.correct, n)
+			text := string(source)
+			for _, e := range b.edits {
+				if n := strings.Count(text, e.correct); n != 1 {
+					t.Fatalf("%s holds %q %d times; bring the bug up to date", b.file, e.correct, n)
+				}
+				text = strings.Replace(text, e.correct, e.wrong, 1)
 			}
 			if os.Getenv("TIDYSCALE_PLANT_BUGS") == "" {
 				return
 			}
-			planted := save(t, "planted.go", []byte(strings.Replace(string(source), b.correct, b.wrong, 1)))
+			planted := save(t, "planted.go", []byte(text))
 			overlay, err := json.Marshal(map[string]map[string]string{"Replace": {path: planted}})
 			if err != nil {
 				t.Fatal(err)
