@@ -106,7 +106,19 @@ func (a api) find(ctx context.Context, nameOrID string) (stackRef, error) {
 func (a api) stack(ctx context.Context, ref stackRef) (stack, error) {
 	var reply struct{ Stack stack }
 	err := a.get(ctx, ref, "?resolve_outputs=false", &reply)
+	if err == nil && reply.Stack.Status == "" {
+		err = fault.Errorf(fault.TryLater, "Heat's reply holds no stack %s", ref.Name)
+	}
 	return reply.Stack, err
+}
+
+func (a api) template(ctx context.Context, ref stackRef) (document, error) {
+	var template document
+	err := a.get(ctx, ref, "/template", &template)
+	if err == nil && template.Parameters == nil && template.Resources == nil {
+		err = fault.Errorf(fault.TryLater, "Heat's reply holds no template of stack %s", ref.Name)
+	}
+	return template, err
 }
 
 func (a api) resource(ctx context.Context, ref stackRef, name string) (resource, error) {

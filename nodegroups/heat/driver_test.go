@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -134,12 +135,12 @@ func TestRemovedIndicesNeverPushOutALiveMember(t *testing.T) {
 	}
 }
 
-func TestReplyWithoutItsListIsNotAnEmptyOne(t *testing.T) {
-	for _, path := range []string{"/stacks", "/resources"} {
+func TestAnEmptyReplyIsNotAnEmptyStack(t *testing.T) {
+	for _, path := range []string{"/stacks$", "/resources$", "/template$", "/stacks/k8s/[^/]+$"} {
 		simulator := openstack.New(0)
 		simulator.AddStack(example(t))
 		client, _ := openstack.Connect(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if strings.HasSuffix(r.URL.Path, path) {
+			if regexp.MustCompile(path).MatchString(r.URL.Path) {
 				fmt.Fprint(w, "{}")
 				return
 			}

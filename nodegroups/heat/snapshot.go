@@ -119,8 +119,8 @@ func (g *Group) locate(ctx context.Context) (err error) {
 
 func (g *Group) rewire(ctx context.Context) error {
 	g.wired = nil
-	var template document
-	if err := g.api.get(ctx, g.ref, "/template", &template); err != nil {
+	template, err := g.api.template(ctx, g.ref)
+	if err != nil {
 		return err
 	}
 	wired, err := template.wiring(g.config.Resource)
