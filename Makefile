@@ -47,7 +47,7 @@ planted-bugs: ## Plant bugs, and check that the reliability tests see each
 
 fuzz: ## Run each fuzz test for FUZZTIME
 	@grep -rEo --include='*_test.go' --exclude-dir='.?*' '^func Fuzz[A-Za-z0-9_]*' . | while IFS=': ' read -r file _ name; do \
-		echo "$$name"; go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "$${file%/*}" || exit; \
+		echo "$$name"; go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x "$${file%/*}" || exit; \
 	done
 
 govulncheck: ## Look for known vulnerabilities, in the Go team's online database
