@@ -20,9 +20,12 @@ var scenarios = map[string]func(*trial){
 	"failed deletion": func(tr *trial) {
 		victim := tr.Servers("a")[1]
 		if tr.denied = true; !tr.World.Protect(victim.ID) {
-			tr.weather.brew(storm{Kind: forbidden, Percent: 100}, playFor)
+			tr.weather.brew(storm{Kind: forbidden, Percent: 100}, 2*playFor)
 		}
 		tr.insistOnDeletion(victim)
+		if tr.wait(playFor / 2); !tr.calledOff(victim) || !slices.ContainsFunc(tr.Servers("a"), func(s sim.Server) bool { return s.ID == victim.ID }) {
+			tr.violated("the deletion of machine %s did not fail", victim.Name)
+		}
 	},
 	"cleanup before an address is reused": func(tr *trial) {
 		tr.insistOnDeletion(tr.Servers("a")[2])

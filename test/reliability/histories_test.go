@@ -107,7 +107,7 @@ func (tr *trial) play(m move) {
 	case kind == grow && tr.World.Section() == "openstack" && !tr.steady():
 		// Heat loses one of two overlapping resizes, whoever sends them.
 	case kind == grow:
-		tr.meddled = true
+		tr.grown = true
 		tr.bought++
 		tr.World.Grow(m.Group)
 	case kind == expireTokens:
@@ -130,7 +130,7 @@ func (tr *trial) play(m move) {
 		}
 		calls.Wait()
 	case kind == destroy:
-		tr.meddled, tr.destroyed[pick(0).ID] = true, true
+		tr.destroyed[pick(0).ID] = true
 		tr.World.Destroy(pick(0).ID)
 	case kind == protect:
 		tr.denied = tr.World.Protect(pick(0).ID) || tr.denied

@@ -51,15 +51,16 @@ func (tr *trial) inspect() {
 }
 
 // checkInheritance holds a new machine to having no route of a former owner
-// of its address. Only trouble may use up the time that it waits for that.
+// of its address. Only trouble may use up the time that it waits for that, and
+// nothing can be made to wait for a change from outside.
 func (tr *trial) checkInheritance(heir sim.Server, routes []sim.Route) {
-	if tr.meddled || tr.troubled {
+	born := tr.World.History()[slices.IndexFunc(tr.World.History(), func(c sim.Change) bool { return c.Server.ID == heir.ID })].At
+	if tr.grown || tr.troubled && born.Sub(tr.firstIncrease) >= createWait {
 		return
 	}
-	born := tr.World.History()[slices.IndexFunc(tr.World.History(), func(c sim.Change) bool { return c.Server.ID == heir.ID })].At
-	for _, was := range tr.joined {
+	for id, was := range tr.joined {
 		for _, route := range was.routes {
-			if route.Gateway == heir.IP && (slices.Contains(routes, route) || tr.weather.lastRouted(route).After(born)) {
+			if !tr.destroyed[id] && route.Gateway == heir.IP && (slices.Contains(routes, route) || tr.weather.lastRouted(route).After(born)) {
 				tr.violated("machine %s inherited the route %v", heir.Name, route)
 			}
 		}
@@ -86,7 +87,7 @@ func (tr *trial) inspectGroup(group nodegroups.Group) {
 	if units != g.Target {
 		tr.violated("group %s has a target of %d and lists %d instances", g.ID, g.Target, units)
 	}
-	if g.Frozen != "" && !tr.meddled {
+	if g.Frozen != "" && !tr.meddled() {
 		tr.violated("group %s froze with nobody else at work: %s", g.ID, g.Frozen)
 	}
 }
@@ -133,6 +134,7 @@ func (tr *trial) settled() bool {
 }
 
 func (tr *trial) checkOnlyNamedMachinesWent() {
+	unnamed := 0
 	for _, change := range tr.World.History() {
 		s := change.Server
 		if _, asked := tr.asked[s.ID]; !change.Deleted || asked || tr.destroyed[s.ID] {
@@ -142,7 +144,10 @@ func (tr *trial) checkOnlyNamedMachinesWent() {
 		// its deletion is on its way.
 		was, joined := tr.joined[s.ID]
 		old := slices.ContainsFunc(tr.initial, func(i sim.Server) bool { return i.ID == s.ID })
-		if old || joined && (tr.owed == tr.bought || change.At.Sub(was.since) > 10*time.Minute) {
+		if joined {
+			unnamed++
+		}
+		if old || joined && (unnamed > tr.cancelled || change.At.Sub(was.since) > 10*time.Minute) {
 			tr.violated("machine %s was deleted, and nobody named it", s.Name)
 		}
 	}
@@ -161,19 +166,17 @@ func (tr *trial) checkWorkWasDoneOnce() {
 		}
 	}
 	// A cloud may replace a machine that was destroyed.
-	if created > tr.bought+len(tr.destroyed) && !tr.shortage {
+	if created > tr.bought+len(tr.destroyed) {
 		tr.violated("%d machines were created for the %d that were asked for", created, tr.bought)
 	}
 	if most := len(tr.initial) + tr.bought - deleted; len(servers) > most+len(tr.destroyed) {
 		tr.violated("%d machines exist, and at most %d were asked for", len(servers), most)
 	}
-	refused := len(tr.Events(event.ScaleUpFailed)) > 0 && tr.excusable()
-	if least := len(tr.initial) + tr.owed - deleted; len(servers) < least && !tr.meddled && !tr.shortage && !refused {
+	if least := len(tr.initial) + tr.owed - tr.cancelled - deleted - len(tr.destroyed); len(servers) < least {
 		tr.violated("%d machines exist, and %d were asked for", len(servers), least)
 	}
-	calledOff := len(tr.Events(event.DeletionFailed)) > 0 && tr.excusable()
 	for _, s := range servers {
-		if tr.asked[s.ID] && !calledOff {
+		if tr.asked[s.ID] && (!tr.calledOff(s) || !tr.excusable()) {
 			tr.violated("machine %s was never deleted", s.Name)
 		}
 	}
@@ -186,8 +189,10 @@ func (tr *trial) checkWorkWasDoneOnce() {
 	}
 }
 
-// excusable reports whether the history gave accepted work a reason to fail.
-func (tr *trial) excusable() bool { return tr.meddled || tr.denied || tr.shortage }
+// calledOff reports whether the operator was told that a machine stays.
+func (tr *trial) calledOff(s sim.Server) bool {
+	return slices.ContainsFunc(tr.Events(event.DeletionFailed), func(e event.Event) bool { return strings.Contains(e.Message, s.ID) })
+}
 
 func (tr *trial) checkNothingIsLeft() {
 	servers, routes, backends := tr.World.Servers(), tr.World.Routes(), tr.World.Backends()

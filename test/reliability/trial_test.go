@@ -1,6 +1,7 @@
 package reliability
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -33,6 +34,8 @@ var clouds = []cloud{
 
 var groups = []sim.Group{{Name: "a", Min: 1, Max: 9, Size: 4}, {Name: "b", Min: 1, Max: 6, Size: 2}}
 
+const createWait = 3 * time.Minute
+
 // trial is one run of tidyscale, and a ledger of what it was asked to do.
 type trial struct {
 	*rig.Rig
@@ -52,10 +55,15 @@ type trial struct {
 	// bought counts the machines that were or may have been asked for, or added
 	// from outside, and owed those of them that must exist in the end.
 	bought, owed int
-	// meddled is set once the cloud has been changed from outside, which a
-	// resize by count may absorb; shortage once machines could fail; and denied
-	// once the cloud has had a reason to refuse a request for good.
-	meddled, shortage, denied bool
+	// cancelled counts those that were or may have been withdrawn: by a decrease,
+	// or as instances that the autoscaler was told had failed.
+	cancelled int
+	// firstIncrease is when a machine was first asked for.
+	firstIncrease time.Time
+	// grown is set once a machine has been added from outside; shortage once
+	// machines could fail; and denied once the cloud has had a reason to refuse a
+	// request for good.
+	grown, shortage, denied bool
 	// troubled is set once there has been a storm or an outage.
 	troubled bool
 	// joined holds when each machine was first seen with a Node, and served its
@@ -77,7 +85,7 @@ func newTrial(t *testing.T, c cloud) *trial {
 	tr := &trial{t: t, weather: w, asked: map[string]bool{}, destroyed: map[string]bool{}, joined: map[string]tenure{}}
 	tr.Rig = rig.Prepare(t, rig.Options{
 		World: world, Wire: w.wire, Store: w, Tick: 3 * time.Second,
-		Policy: cleanup.Policy{PodCIDRs: []netip.Prefix{cluster.PodRange}},
+		Policy: cleanup.Policy{PodCIDRs: []netip.Prefix{cluster.PodRange}, CreateWait: createWait},
 	})
 	tr.initial = world.Servers()
 	for i, s := range tr.initial[:3] {
@@ -119,6 +127,7 @@ func (tr *trial) increase(group string, delta int) error {
 	defer tr.mu.Unlock()
 	if err == nil || inDoubt(err) {
 		tr.bought += delta
+		tr.firstIncrease = cmp.Or(tr.firstIncrease, time.Now())
 	}
 	if err == nil {
 		tr.owed += delta
@@ -127,10 +136,14 @@ func (tr *trial) increase(group string, delta int) error {
 }
 
 func (tr *trial) decrease(group string, count int) {
+	before, _ := tr.Groups.TargetSize(tr.ID(group))
+	doubts := tr.weather.doubtsSoFar()
 	_ = tr.call("decrease", func() error { return tr.Groups.Decrease(tr.t.Context(), tr.ID(group), -count) })
-	tr.mu.Lock()
-	defer tr.mu.Unlock()
-	tr.owed -= count
+	// The call succeeds whatever it cancels, so only the target tells.
+	if after, _ := tr.Groups.TargetSize(tr.ID(group)); tr.weather.doubtsSoFar() == doubts {
+		count = min(max(before-after, 0), count)
+	}
+	tr.cancelled += count
 }
 
 // delete asks as the autoscaler does, which lifts its taint after an error.
@@ -153,13 +166,26 @@ func (tr *trial) delete(s sim.Server) error {
 func (tr *trial) deleteFailed(group string) {
 	instances, _ := tr.Groups.Instances(tr.ID(group))
 	for _, i := range instances {
-		if i.Failure != nil {
-			_ = tr.call("delete", func() error {
-				return tr.Groups.Delete(tr.t.Context(), tr.ID(group), []nodegroups.NodeRef{rig.FailedRef(i.ID)})
-			})
+		if i.Failure == nil {
+			continue
+		}
+		if !tr.excusable() {
+			tr.violated("instance %s failed for no reason: %s", i.ID, i.Failure.Message)
+		}
+		err := tr.call("delete", func() error {
+			return tr.Groups.Delete(tr.t.Context(), tr.ID(group), []nodegroups.NodeRef{rig.FailedRef(i.ID)})
+		})
+		if err == nil || inDoubt(err) {
+			tr.cancelled++
 		}
 	}
 }
+
+// meddled reports whether the cloud has been changed from outside.
+func (tr *trial) meddled() bool { return tr.grown || len(tr.destroyed) > 0 }
+
+// excusable reports whether the history gave accepted work a reason to fail.
+func (tr *trial) excusable() bool { return tr.meddled() || tr.denied || tr.shortage }
 
 // wait lets time pass, checking the invariants as it does.
 func (tr *trial) wait(d time.Duration) {

@@ -31,7 +31,9 @@ type weather struct {
 
 	mu sync.Mutex
 	// writes counts those to the journal and the cloud since the crash was set.
-	writes  int
+	writes int
+	// doubts counts the journal's writes that landed and were not answered.
+	doubts  int
 	crash   crash
 	dead    bool
 	storm   storm
@@ -136,6 +138,12 @@ func (w *weather) writesSoFar() int {
 	return w.writes
 }
 
+func (w *weather) doubtsSoFar() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.doubts
+}
+
 func (w *weather) crashed() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -175,6 +183,9 @@ func (w *weather) Write(ctx context.Context, name string, data []byte, version s
 	}
 	version, err := w.Memory.Write(ctx, name, data, version)
 	if !answered || kind == journalLost {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.doubts++
 		return "", errLost
 	}
 	return version, err
@@ -224,7 +235,13 @@ func (w *weather) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	}
 	switch {
 	case write && strings.Contains(r.URL.Path, "/clusters/") && w.during(forbidden):
-		http.Error(out, "the policy does not allow it", http.StatusForbidden)
+		// Each cloud's own words: a client may take any others for a proxy's.
+		out.Header().Set("Content-Type", "application/json")
+		out.WriteHeader(http.StatusForbidden)
+		fmt.Fprint(out, map[string]string{
+			"linode":    `{"errors":[{"reason":"Unauthorized"}]}`,
+			"openstack": `{"errors":[{"code":"client","status":403,"title":"Policy doesn't allow cluster:resize to be performed"}]}`,
+		}[w.world.Section()])
 	case r.Method == http.MethodGet && w.during(staleReads):
 		w.serveStale(out, r)
 	default:
