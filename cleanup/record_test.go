@@ -11,12 +11,12 @@ import (
 	"github.com/tidyscale/tidyscale/internal/journal/journaltest"
 )
 
-func TestFormat1OpensWhole(t *testing.T) { journaltest.OpensWhole[record](t) }
+func TestFormat1OpensWhole(t *testing.T) { journaltest.OpensWhole[record](t, "testdata") }
 
 // FuzzRecord works through any record that opens. Whatever it holds, the steps
 // that remove routes are only for machines that it says are gone.
 func FuzzRecord(f *testing.F) {
-	f.Add(journaltest.Golden(f))
+	f.Add(journaltest.Golden(f, "testdata"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		book, err := journal.Open[record](t.Context(), journaltest.Holding(t, "fuzzed", data), "fuzzed")
 		if err != nil {

@@ -125,6 +125,13 @@ type Source interface {
 	Groups(ctx context.Context) ([]Spec, error)
 }
 
+// Recaller is a Source that stops listing a group when its last machine goes,
+// which may be before the group's work is done.
+type Recaller interface {
+	// Recall returns a Fleeting group that Groups once listed. It makes no request.
+	Recall(id string) (Spec, error)
+}
+
 // Static is a Source whose groups never change.
 type Static []Spec
 
@@ -142,6 +149,8 @@ type Spec struct {
 	Shape Template
 	// Options overrides the autoscaler's own settings for this group.
 	Options Options
+	// Fleeting marks a group that a new process may have to ask a [Recaller] for.
+	Fleeting bool
 }
 
 // Pace holds a group's intervals and time limits. Zero means the default.

@@ -33,8 +33,9 @@ type group struct {
 // state is the part of a group that changes. What it points to does not.
 type state struct {
 	spec Spec
-	// retired is set once the group's Source no longer lists it.
-	retired bool
+	// retired is set once the group's Source no longer lists it, and finished
+	// once it has no work left either.
+	retired, finished bool
 
 	// seen is nil until the first observation, and trouble is why the last failed.
 	seen    *sighting
@@ -70,7 +71,7 @@ func (g *group) configure(spec Spec) {
 		Apply:  cmp.Or(spec.Pace.Apply, 2*time.Minute),
 		Create: cmp.Or(spec.Pace.Create, 15*time.Minute),
 	}
-	g.change(func(s *state) { s.spec, s.retired = spec, false })
+	g.change(func(s *state) { s.spec, s.retired, s.finished = spec, false, false })
 }
 
 func (g *group) current() state {

@@ -69,34 +69,52 @@ func (p *Provider) Lead(ctx context.Context, store journal.Store) {
 }
 
 func (p *Provider) leadCloud(ctx context.Context, cloud *Cloud, store journal.Store) {
-	var loops sync.WaitGroup
-	defer loops.Wait()
-	running := map[*group]context.CancelFunc{}
+	running := loops{}
+	defer running.stopAll()
+	keeper := &rosterKeeper{provider: p, cloud: cloud, store: store}
+	for _, g := range p.of(cloud) {
+		// Another replica may have given it work since the last term.
+		g.change(func(s *state) { s.finished = false })
+	}
 	// Groups that are already known don't wait for the cloud to list them again.
-	groups := p.of(cloud)
-	for wait := time.Duration(0); ; {
-		for _, g := range groups {
-			s := g.current()
-			stop, runs := running[g]
-			switch idle := s.retired && !s.record().unfinished(); {
-			case !runs && !idle:
-				loopCtx, stop := context.WithCancel(ctx)
-				ended := make(chan struct{})
-				running[g] = func() { stop(); <-ended }
-				loops.Go(func() {
-					defer close(ended)
-					g.lead(loopCtx, store)
-				})
-			case runs && idle:
-				stop()
-				delete(running, g)
-			}
-		}
-		if !retry.Wait(ctx, wait, nil) {
-			return
-		}
-		if groups, wait = p.list(ctx, cloud), listEvery; p.Troubles()[cloud.Name] != "" {
+	running.adjust(ctx, p.of(cloud), store)
+	for wait := time.Duration(0); retry.Wait(ctx, wait, nil); {
+		wait = listEvery
+		if !p.list(ctx, cloud) {
 			wait = listEvery / 4
 		}
+		if err := keeper.update(ctx); err != nil && ctx.Err() == nil {
+			wait = listEvery / 4
+			p.warn(cloud, "A restart may forget the work of a group with no machine: %v", err)
+		}
+		running.adjust(ctx, p.of(cloud), store)
+	}
+}
+
+// loops holds the function that stops each running group's loop and waits for it.
+type loops map[*group]func()
+
+// adjust runs every group until it is retired and its journal shows no more work.
+func (l loops) adjust(ctx context.Context, groups []*group, store journal.Store) {
+	for _, g := range groups {
+		switch s := g.current(); {
+		case s.finished:
+		case l[g] == nil:
+			loopCtx, stop := context.WithCancel(ctx)
+			var loop sync.WaitGroup
+			loop.Go(func() { g.lead(loopCtx, store) })
+			l[g] = func() { stop(); loop.Wait() }
+		case s.retired && s.book != nil && s.record().spent():
+			l[g]()
+			delete(l, g)
+			// A request may have come in while the loop was stopping.
+			g.change(func(now *state) { now.finished = s.record().spent() })
+		}
+	}
+}
+
+func (l loops) stopAll() {
+	for _, stop := range l {
+		stop()
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/tidyscale/tidyscale/internal/event"
@@ -20,7 +19,8 @@ func (p *Provider) Survey(ctx context.Context) error {
 	for _, cloud := range p.clouds {
 		clouds.Go(func() {
 			var groups sync.WaitGroup
-			for _, g := range p.list(ctx, cloud) {
+			p.list(ctx, cloud)
+			for _, g := range p.of(cloud) {
 				groups.Go(func() {
 					if g.observe(ctx) == nil {
 						g.readTemplate(ctx)
@@ -53,18 +53,22 @@ func (p *Provider) Survey(ctx context.Context) error {
 	return errors.Join(troubles...)
 }
 
-// list asks a cloud for its groups, and returns all that it has ever had.
-func (p *Provider) list(ctx context.Context, cloud *Cloud) []*group {
+// list asks a cloud for its groups. Those that it has had before stay known.
+func (p *Provider) list(ctx context.Context, cloud *Cloud) (whole bool) {
 	callCtx, cancel := context.WithTimeout(ctx, callTimeout)
 	specs, err := cloud.Source.Groups(callCtx)
 	cancel()
 	if ctx.Err() != nil {
-		return p.of(cloud)
+		return false
 	}
 	if err = p.merge(cloud, specs, err); err != nil {
-		p.events(event.Event{Reason: event.GroupTrouble, Warning: true, Cloud: cloud.Name, Message: "Not all groups can be listed: " + err.Error()})
+		p.warn(cloud, "Not all groups can be listed: %v", err)
 	}
-	return p.of(cloud)
+	return err == nil
+}
+
+func (p *Provider) warn(cloud *Cloud, format string, args ...any) {
+	p.events(event.Event{Reason: event.GroupTrouble, Warning: true, Cloud: cloud.Name, Message: fmt.Sprintf(format, args...)})
 }
 
 func (p *Provider) merge(cloud *Cloud, specs []Spec, err error) error {
@@ -77,16 +81,15 @@ func (p *Provider) merge(cloud *Cloud, specs []Spec, err error) error {
 		}
 	}
 	for _, spec := range specs {
-		switch i := slices.IndexFunc(groups, func(g *group) bool { return g.id == spec.ID }); {
-		case i < 0:
-			groups = append(groups, newGroup(p, cloud, spec))
+		switch i, known := find(groups, spec.ID); {
+		case !known:
+			groups = slices.Insert(groups, i, newGroup(p, cloud, spec))
 		case groups[i].cloud == cloud:
 			groups[i].configure(spec)
 		default:
 			err = errors.Join(err, fault.Errorf(fault.Permanent, "%s has a group with the id %q too; rename one", groups[i].cloud.Name, spec.ID))
 		}
 	}
-	slices.SortFunc(groups, func(a, b *group) int { return strings.Compare(a.id, b.id) })
 	p.groups.Store(&groups)
 	p.troubles[cloud.Name] = err
 	return err

@@ -63,9 +63,13 @@ func (p *Provider) nodes() (*machine.Nodes, error) {
 	return p.cluster.Nodes()
 }
 
+func find(groups []*group, id string) (position int, known bool) {
+	return slices.BinarySearchFunc(groups, id, func(g *group, id string) int { return strings.Compare(g.id, id) })
+}
+
 func (p *Provider) group(id string) (*group, error) {
 	groups := p.all()
-	if i, ok := slices.BinarySearchFunc(groups, id, func(g *group, id string) int { return strings.Compare(g.id, id) }); ok {
+	if i, known := find(groups, id); known {
 		return groups[i], nil
 	}
 	err := fmt.Errorf("%w %q", ErrUnknownGroup, id)

@@ -152,6 +152,11 @@ func (r *record) unfinished() bool {
 		slices.ContainsFunc(r.Deletions, func(d deletion) bool { return !d.Settled })
 }
 
+// spent reports whether the group has neither work to do nor a failure to show.
+func (r *record) spent() bool {
+	return !r.unfinished() && !slices.ContainsFunc(r.Launches, func(l launch) bool { return l.Failure != nil && time.Since(l.Ended) < failureFor })
+}
+
 // openLaunches yields the launches that are still to be fulfilled.
 func (r *record) openLaunches(yield func(*launch) bool) {
 	for i := range r.Launches {

@@ -11,7 +11,10 @@ import (
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
-func TestFormat1OpensWhole(t *testing.T) { journaltest.OpensWhole[record](t) }
+func TestFormat1OpensWhole(t *testing.T) {
+	journaltest.OpensWhole[record](t, "testdata")
+	journaltest.OpensWhole[roster](t, "testdata/roster")
+}
 
 type openGate struct{}
 
@@ -21,7 +24,7 @@ func (openGate) Crowded(time.Time) bool       { return false }
 // FuzzRecord takes a turn on any record that opens. Whatever it holds, a member
 // that it doesn't name is never deleted.
 func FuzzRecord(f *testing.F) {
-	golden := string(journaltest.Golden(f))
+	golden := string(journaltest.Golden(f, "testdata"))
 	f.Add(golden, false)
 	f.Add(strings.Replace(golden, `"frozen": "members [4] went during a resize that did not name them",`, "", 1), true)
 	naming := machine.Naming{Parse: func(id string) (string, bool) { return strings.CutPrefix(id, "cloud://") }}

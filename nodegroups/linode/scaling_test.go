@@ -1,15 +1,14 @@
 package linode_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/account/linode"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/sim"
@@ -138,28 +137,46 @@ func TestPoolsThatListNoNodesDuringADeletionLoseNothingElse(t *testing.T) {
 	})
 }
 
-// The new process finds no pool of the type, and so doesn't open its group's journal.
-func TestARestartWhileTheLastPoolOfAnUnlistedTypeGoesLeavesNothingBehind(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+// The new process finds no pool of the type, so only the roster leads to its journal.
+func TestWorkOutlivesTheLastPoolOfItsTypeAndARestart(t *testing.T) {
+	unlisted := func(t *testing.T) (*rig.Rig, *simulator.World) {
 		world := simulator.NewWorldWith(layout(1), oneNodePools)
 		settings, _ := world.Settings(sim.URL)
 		settings.(*linode.Settings).OneNodePools = &linode.OneNodePools{Max: 9}
-		r := rig.New(t, rig.Options{World: world, Settings: settings})
-		lost := loseReplies(r)
-		r.Delete(workers, r.Servers(workers)...)
-		<-lost
-		r.Restart()
-		r.Until("cleanup to finish without the group", func() bool {
-			return slices.ContainsFunc(r.Engine.Status().Cleanup[0].Work, func(w cleanup.Work) bool { return w.Step == string(cleanup.Recheck) })
-		})
-		r.SettleFully()
-		equal(t, []int{len(r.Groups.Groups()), len(world.Servers()), len(world.Backends())}, []int{0, 0, 0})
+		return rig.New(t, rig.Options{World: world, Settings: settings}), world
+	}
+	t.Run("a deletion", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			r, world := unlisted(t)
+			lost := loseReplies(r)
+			r.Delete(workers, r.Servers(workers)...)
+			<-lost
+			r.Restart()
+			time.Sleep(5 * time.Minute)
+			equal(t, []int{len(r.Events(event.MachineDeleted)), len(r.Groups.Status()), len(world.Servers()), len(world.Backends())}, []int{1, 0, 0, 0})
 
-		// The old deletion ends once the type has a pool again, and spares that pool.
-		world.Grow(workers)
-		r.Until("the deletion to end", func() bool { return len(r.Events(event.MachineDeleted)) > 0 })
-		r.SettleFully()
-		equal(t, []int{r.Target(workers), len(world.Servers()), len(world.Backends())}, []int{1, 1, 1})
+			// With its work done, the group is off the roster.
+			r.Restart()
+			time.Sleep(time.Minute)
+			if _, err := r.Groups.TargetSize(r.ID(workers)); !errors.Is(err, nodegroups.ErrUnknownGroup) {
+				t.Errorf("got %v", err)
+			}
+		})
+	})
+	t.Run("a scale-up", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			r, world := unlisted(t)
+			time.Sleep(time.Second)
+			r.Wire.Meddle(func(*http.Request) sim.Mishap { return sim.Mishap{Status: http.StatusTooManyRequests} })
+			r.Increase(workers, 2)
+			r.Stop()
+			r.Wire.Meddle(nil)
+			world.Destroy(world.Servers()[0].ID)
+			time.Sleep(time.Minute)
+			r.Start()
+			time.Sleep(5 * time.Minute)
+			equal(t, []int{len(r.Groups.Groups()), r.Target(workers), len(world.Servers())}, []int{1, 2, 2})
+		})
 	})
 }
 

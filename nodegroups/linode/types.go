@@ -2,9 +2,7 @@ package linode
 
 import (
 	"context"
-	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/linode/linodego"
@@ -24,19 +22,21 @@ type Types struct {
 	Settle time.Duration
 	// Spec gives a type's group its settings.
 	Spec func(linodeType string, driver nodegroups.Driver) (nodegroups.Spec, error)
-
-	mu sync.Mutex
-	// seen outlasts a type's last pool, whose deletion has yet to be finished.
-	// A restart forgets it, and cleanup then finishes the deletion as abandoned.
-	seen map[string]bool
 }
 
 // Groups implements [nodegroups.Source].
 func (t *Types) Groups(ctx context.Context) ([]nodegroups.Spec, error) {
 	pools, listErr := t.Cluster.pools(ctx)
+	types := slices.Clone(t.Always)
+	for _, pool := range pools {
+		if t.takes(pool) {
+			types = append(types, pool.Type)
+		}
+	}
+	slices.Sort(types)
 	var specs []nodegroups.Spec
-	for _, linodeType := range t.learn(pools) {
-		spec, err := t.Spec(linodeType, &oneNodePools{Types: t, linodeType: linodeType, places: map[int]*place{}, doubted: map[string]time.Time{}})
+	for _, linodeType := range slices.Compact(types) {
+		spec, err := t.Recall(linodeType)
 		if err != nil {
 			return specs, err
 		}
@@ -45,21 +45,11 @@ func (t *Types) Groups(ctx context.Context) ([]nodegroups.Spec, error) {
 	return specs, listErr
 }
 
-func (t *Types) learn(pools []linodego.LKENodePool) []string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.seen == nil {
-		t.seen = map[string]bool{}
-	}
-	for _, linodeType := range t.Always {
-		t.seen[linodeType] = true
-	}
-	for _, pool := range pools {
-		if t.takes(pool) {
-			t.seen[pool.Type] = true
-		}
-	}
-	return slices.Sorted(maps.Keys(t.seen))
+// Recall implements [nodegroups.Recaller].
+func (t *Types) Recall(linodeType string) (nodegroups.Spec, error) {
+	spec, err := t.Spec(linodeType, &oneNodePools{Types: t, linodeType: linodeType, places: map[int]*place{}, doubted: map[string]time.Time{}})
+	spec.Fleeting = true
+	return spec, err
 }
 
 func (t *Types) candidate(pool linodego.LKENodePool) bool {

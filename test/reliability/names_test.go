@@ -20,7 +20,7 @@ func TestRecordsKeepTheirReleasedNames(t *testing.T) {
 		"hetzner":               {"cleanup-hetzner-294aa8d7.journal", "group-hetzner-a-0d220421.journal"},
 		"magnum":                {"cleanup-openstack-d460a96a.journal", "group-openstack-a-9781583a-d2d5b5e7.journal"},
 		"linode":                {"cleanup-linode-200e997d.journal", "group-linode-a-21aa9be0.journal"},
-		"linode-one-node-pools": {"cleanup-linode-200e997d.journal", "group-linode-g6-standard-2-2c584d91.journal"},
+		"linode-one-node-pools": {"cleanup-linode-200e997d.journal", "group-linode-g6-standard-2-2c584d91.journal", "roster-linode-200e997d.journal"},
 	}
 	for _, c := range clouds {
 		t.Run(c.name, func(t *testing.T) {
@@ -31,7 +31,7 @@ func TestRecordsKeepTheirReleasedNames(t *testing.T) {
 			}
 			defer store.Close()
 			synctest.Test(t, func(t *testing.T) {
-				rig.New(t, rig.Options{World: c.world(sim.Layout{Groups: groups[:1]}), Store: store})
+				rig.New(t, rig.Options{World: c.world(sim.Layout{Groups: groups[:1]}), Store: store}).Settle()
 			})
 			files, err := fs.Glob(os.DirFS(path), "*.journal")
 			if diff := cmp.Diff(released[c.name], files); diff != "" || err != nil {

@@ -127,3 +127,5 @@ func (m mixed) Groups(ctx context.Context) ([]nodegroups.Spec, error) {
 	types, err := m.types.Groups(ctx)
 	return slices.Concat(m.pools, types), err
 }
+
+func (m mixed) Recall(id string) (nodegroups.Spec, error) { return m.types.Recall(id) }

@@ -5,6 +5,7 @@ package journaltest
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -22,10 +23,10 @@ func Holding(t testing.TB, name string, data []byte) *journal.Memory {
 	return store
 }
 
-// Golden returns a released format's file. Such a file is never edited.
-func Golden(t testing.TB) []byte {
+// Golden returns a released format's file in dir. Such a file is never edited.
+func Golden(t testing.TB, dir string) []byte {
 	t.Helper()
-	data, err := os.ReadFile("testdata/format1.journal")
+	data, err := os.ReadFile(filepath.Join(dir, "format1.journal"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,14 +34,14 @@ func Golden(t testing.TB) []byte {
 }
 
 // OpensWhole checks that the golden file opens, and that writing it back loses nothing.
-func OpensWhole[T journal.Record[T]](t *testing.T) {
+func OpensWhole[T journal.Record[T]](t *testing.T, dir string) {
 	t.Helper()
-	store := Holding(t, "golden", Golden(t))
+	store := Holding(t, "golden", Golden(t, dir))
 	if _, err := journal.Open[T](t.Context(), store, "golden"); err != nil {
 		t.Fatal(err)
 	}
 	var want, got struct{ Record any }
-	if err := json.Unmarshal(Golden(t), &want); err != nil {
+	if err := json.Unmarshal(Golden(t, dir), &want); err != nil {
 		t.Fatal(err)
 	}
 	if err := json.Unmarshal(store.Records()["golden"], &got); err != nil {
