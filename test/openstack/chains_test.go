@@ -60,7 +60,7 @@ func TestRandomChainsRemoveNoUnnamedServer(t *testing.T) {
 					r.wantTarget(size)
 					time.Sleep(time.Duration(random.Float64() * random.Float64() * float64(25*time.Second)))
 				}
-				if cancels {
+				if cancels || c.Sim == nil {
 					size -= r.deleteCancelled()
 				}
 				r.settle(size)
@@ -76,8 +76,14 @@ func TestRandomChainsRemoveNoUnnamedServer(t *testing.T) {
 // has cancelled, and returns how many they were.
 func (r *run) deleteCancelled() int {
 	r.Helper()
-	time.Sleep(5 * time.Minute)
-	r.cloud.setFaults(r.T, openstack.Faults{})
+	eventually(r.T, "every member runs or has failed", func() bool {
+		r.servers()
+		unsettled := func(i nodegroups.Instance) bool { return i.State != nodegroups.Running && i.Failure == nil }
+		return len(r.rig.Groups.Status()[0].Work) == 0 && !slices.ContainsFunc(r.instances(), unsettled)
+	})
+	if r.cloud.Sim != nil {
+		r.cloud.Sim.SetFaults(openstack.Faults{})
+	}
 	failed := r.rig.Failed(r.id)
 	for _, instance := range failed {
 		if !strings.HasSuffix(instance.Failure.Message, "Stack UPDATE cancelled") {
