@@ -33,9 +33,8 @@ type group struct {
 // state is the part of a group that changes. What it points to does not.
 type state struct {
 	spec Spec
-	// retired is set once the group's Source no longer lists it, and finished
-	// once it has no work left either.
-	retired, finished bool
+	// unlisted is since when the group's Source has not listed it, or zero.
+	unlisted time.Time
 
 	// seen is nil until the first observation, and trouble is why the last failed.
 	seen    *sighting
@@ -71,7 +70,7 @@ func (g *group) configure(spec Spec) {
 		Apply:  cmp.Or(spec.Pace.Apply, 2*time.Minute),
 		Create: cmp.Or(spec.Pace.Create, 15*time.Minute),
 	}
-	g.change(func(s *state) { s.spec, s.retired, s.finished = spec, false, false })
+	g.change(func(s *state) { s.spec, s.unlisted = spec, time.Time{} })
 }
 
 func (g *group) current() state {
@@ -84,6 +83,15 @@ func (g *group) change(edit func(*state)) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	edit(&g.state)
+}
+
+func (s state) retired() bool { return !s.unlisted.IsZero() }
+
+// dormant reports whether a retired group is known to need no more attention.
+// A Fleeting one that still has members was only missing from one list.
+func (s state) dormant() bool {
+	inhabited := s.spec.Fleeting && s.seen != nil && len(s.seen.Members) > 0
+	return s.retired() && !inhabited && s.bookErr == nil && s.record().spent()
 }
 
 var emptyRecord = &record{}
@@ -176,6 +184,8 @@ func (s state) closed(r *record, now time.Time) error {
 	switch {
 	case r.Frozen != "":
 		return fmt.Errorf("%w: the group is frozen: %s", ErrRefused, r.Frozen)
+	case s.retired() && !s.spec.Fleeting:
+		return fmt.Errorf("%w: the group is no longer listed for scaling", ErrRefused)
 	case fault.Is(s.trouble, fault.Permanent), stale && (s.trouble != nil || s.seen.term != s.term):
 		return s.unobserved()
 	}

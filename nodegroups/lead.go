@@ -45,7 +45,7 @@ func (p *Provider) Refresh() error {
 // awaits reports whether a new leader should still wait for a group.
 func (t *term) awaits(s state) bool {
 	age := time.Since(t.began)
-	if s.caughtUp || s.retired || age >= catchUpFor {
+	if s.caughtUp || s.retired() || age >= catchUpFor {
 		return false
 	}
 	// While the cloud is slow, a sighting from just before the term will do for
@@ -68,53 +68,28 @@ func (p *Provider) Lead(ctx context.Context, store journal.Store) {
 	clouds.Wait()
 }
 
+// leadCloud keeps a loop running for each group that the cloud has had.
 func (p *Provider) leadCloud(ctx context.Context, cloud *Cloud, store journal.Store) {
-	running := loops{}
-	defer running.stopAll()
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	running := map[*group]bool{}
 	keeper := &rosterKeeper{provider: p, cloud: cloud, store: store}
-	for _, g := range p.of(cloud) {
-		// Another replica may have given it work since the last term.
-		g.change(func(s *state) { s.finished = false })
-	}
 	// Groups that are already known don't wait for the cloud to list them again.
-	running.adjust(ctx, p.of(cloud), store)
-	for wait := time.Duration(0); retry.Wait(ctx, wait, nil); {
-		wait = listEvery
-		if !p.list(ctx, cloud) {
-			wait = listEvery / 4
-		}
+	for wait := time.Duration(0); ; {
 		if err := keeper.update(ctx); err != nil && ctx.Err() == nil {
-			wait = listEvery / 4
 			p.warn(cloud, "A restart may forget the work of a group with no machine: %v", err)
 		}
-		running.adjust(ctx, p.of(cloud), store)
-	}
-}
-
-// loops holds the function that stops each running group's loop and waits for it.
-type loops map[*group]func()
-
-// adjust runs every group until it is retired and its journal shows no more work.
-func (l loops) adjust(ctx context.Context, groups []*group, store journal.Store) {
-	for _, g := range groups {
-		switch s := g.current(); {
-		case s.finished:
-		case l[g] == nil:
-			loopCtx, stop := context.WithCancel(ctx)
-			var loop sync.WaitGroup
-			loop.Go(func() { g.lead(loopCtx, store) })
-			l[g] = func() { stop(); loop.Wait() }
-		case s.retired && s.book != nil && s.record().spent():
-			l[g]()
-			delete(l, g)
-			// A request may have come in while the loop was stopping.
-			g.change(func(now *state) { now.finished = s.record().spent() })
+		for _, g := range p.of(cloud) {
+			if !running[g] {
+				running[g] = true
+				loops.Go(func() { g.lead(ctx, store) })
+			}
 		}
-	}
-}
-
-func (l loops) stopAll() {
-	for _, stop := range l {
-		stop()
+		if !retry.Wait(ctx, wait, nil) {
+			return
+		}
+		if wait = listEvery; !p.list(ctx, cloud) {
+			wait = listEvery / 4
+		}
 	}
 }

@@ -1,11 +1,13 @@
 package nodegroups
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/fault"
@@ -77,7 +79,7 @@ func (p *Provider) merge(cloud *Cloud, specs []Spec, err error) error {
 	groups := slices.Clone(p.all())
 	for _, g := range groups {
 		if err == nil && g.cloud == cloud && !slices.ContainsFunc(specs, func(s Spec) bool { return s.ID == g.id }) {
-			g.change(func(s *state) { s.retired = true })
+			g.change(func(s *state) { s.unlisted = cmp.Or(s.unlisted, time.Now()) })
 		}
 	}
 	for _, spec := range specs {
@@ -85,7 +87,10 @@ func (p *Provider) merge(cloud *Cloud, specs []Spec, err error) error {
 		case !known:
 			groups = slices.Insert(groups, i, newGroup(p, cloud, spec))
 		case groups[i].cloud == cloud:
-			groups[i].configure(spec)
+			asleep := groups[i].current().dormant()
+			if groups[i].configure(spec); asleep {
+				groups[i].nudge()
+			}
 		default:
 			err = errors.Join(err, fault.Errorf(fault.Permanent, "%s has a group with the id %q too; rename one", groups[i].cloud.Name, spec.ID))
 		}

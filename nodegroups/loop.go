@@ -34,6 +34,13 @@ func (g *group) work(ctx context.Context, book *journal.Book[record]) {
 	stirred := time.Now()
 	since := spell{reachable: stirred, calm: stirred}
 	for book.Err() == nil {
+		if s := g.current(); s.dormant() {
+			// It asks its cloud nothing, and still takes a repeated request.
+			if !retry.Wait(ctx, s.spec.Pace.Idle, g.wake) {
+				return
+			}
+			continue
+		}
 		cleanupChanged := g.cloud.Cleaner.Changed()
 		before := g.current()
 		g.settle(ctx)

@@ -162,6 +162,7 @@ func TestGroupsComeAndGoWithTheirSource(t *testing.T) {
 		offered(1, 1)
 		r.Until("the retired group to finish its work", func() bool { return !exists(r, victim) })
 		r.Settle()
+		expectError(t, r.Groups.Increase(t.Context(), r.ID("b"), 1), nodegroups.ErrRefused, "no longer listed")
 		offered(2, 2)
 		r.Increase("b", 1)
 		r.Settle()

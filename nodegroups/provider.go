@@ -109,7 +109,8 @@ func (p *Provider) request(ctx context.Context, id string, decide func(*group, *
 // stop it from scaling all the others.
 func (g *group) offered() (Group, *view) {
 	v, s := g.view(), g.current()
-	if v == nil || s.retired || s.template == nil && v.target == 0 {
+	hidden := s.dormant() || s.retired() && !s.spec.Fleeting
+	if v == nil || hidden || s.template == nil && v.target == 0 {
 		return Group{}, nil
 	}
 	return Group{ID: g.id, Cloud: g.cloud.Name, Min: s.spec.Min, Max: s.spec.Max}, v

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tidyscale/tidyscale/internal/journal"
 )
@@ -55,7 +56,9 @@ func (k *rosterKeeper) update(ctx context.Context) (err error) {
 	}
 	var ids []string
 	for _, g := range k.provider.of(k.cloud) {
-		if s := g.current(); s.spec.Fleeting && !s.finished {
+		// A request for a group can still come just after it was last offered.
+		s := g.current()
+		if done := s.book != nil && s.dormant() && time.Since(s.unlisted) > tombstoneFor; s.spec.Fleeting && !done {
 			ids = append(ids, g.id)
 		}
 	}
@@ -71,7 +74,7 @@ func (p *Provider) addRetired(cloud *Cloud, spec Spec) {
 	defer p.mu.Unlock()
 	if i, known := find(p.all(), spec.ID); !known {
 		g := newGroup(p, cloud, spec)
-		g.retired = true
+		g.unlisted = time.Now()
 		p.groups.Store(new(slices.Insert(slices.Clone(p.all()), i, g)))
 	}
 }

@@ -54,7 +54,7 @@ func (p *Provider) Status() []GroupStatus {
 	nodes, _ := p.nodes()
 	statuses := []GroupStatus{}
 	for _, g := range p.all() {
-		if s := g.current(); !s.retired || !s.record().spent() {
+		if s := g.current(); !s.dormant() {
 			statuses = append(statuses, g.status(s, nodes))
 		}
 	}

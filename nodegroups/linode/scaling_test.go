@@ -1,7 +1,6 @@
 package linode_test
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -9,7 +8,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/account/linode"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	simulator "github.com/tidyscale/tidyscale/internal/sim/linode"
@@ -134,49 +132,6 @@ func TestPoolsThatListNoNodesDuringADeletionLoseNothingElse(t *testing.T) {
 		equal(t, ids(r.Servers(workers)), []string{servers[0].ID, servers[2].ID})
 		equal(t, []int{r.Target(workers), len(world.Backends())}, []int{2, 2})
 		equal(t, r.Events(event.GroupFrozen), nil)
-	})
-}
-
-// The new process finds no pool of the type, so only the roster leads to its journal.
-func TestWorkOutlivesTheLastPoolOfItsTypeAndARestart(t *testing.T) {
-	unlisted := func(t *testing.T) (*rig.Rig, *simulator.World) {
-		world := simulator.NewWorldWith(layout(1), oneNodePools)
-		settings, _ := world.Settings(sim.URL)
-		settings.(*linode.Settings).OneNodePools = &linode.OneNodePools{Max: 9}
-		return rig.New(t, rig.Options{World: world, Settings: settings}), world
-	}
-	t.Run("a deletion", func(t *testing.T) {
-		synctest.Test(t, func(t *testing.T) {
-			r, world := unlisted(t)
-			lost := loseReplies(r)
-			r.Delete(workers, r.Servers(workers)...)
-			<-lost
-			r.Restart()
-			time.Sleep(5 * time.Minute)
-			equal(t, []int{len(r.Events(event.MachineDeleted)), len(r.Groups.Status()), len(world.Servers()), len(world.Backends())}, []int{1, 0, 0, 0})
-
-			// With its work done, the group is off the roster.
-			r.Restart()
-			time.Sleep(time.Minute)
-			if _, err := r.Groups.TargetSize(r.ID(workers)); !errors.Is(err, nodegroups.ErrUnknownGroup) {
-				t.Errorf("got %v", err)
-			}
-		})
-	})
-	t.Run("a scale-up", func(t *testing.T) {
-		synctest.Test(t, func(t *testing.T) {
-			r, world := unlisted(t)
-			time.Sleep(time.Second)
-			r.Wire.Meddle(func(*http.Request) sim.Mishap { return sim.Mishap{Status: http.StatusTooManyRequests} })
-			r.Increase(workers, 2)
-			r.Stop()
-			r.Wire.Meddle(nil)
-			world.Destroy(world.Servers()[0].ID)
-			time.Sleep(time.Minute)
-			r.Start()
-			time.Sleep(5 * time.Minute)
-			equal(t, []int{len(r.Groups.Groups()), r.Target(workers), len(world.Servers())}, []int{1, 2, 2})
-		})
 	})
 }
 

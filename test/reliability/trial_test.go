@@ -164,6 +164,9 @@ func (tr *trial) delete(s sim.Server) error {
 
 // deleteFailed is the autoscaler's answer to failed instances.
 func (tr *trial) deleteFailed(group string) {
+	if !slices.ContainsFunc(tr.Groups.Groups(), func(g nodegroups.Group) bool { return g.ID == tr.ID(group) }) {
+		return
+	}
 	instances, _ := tr.Groups.Instances(tr.ID(group))
 	for _, i := range instances {
 		if i.Failure == nil {
