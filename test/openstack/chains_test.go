@@ -61,7 +61,11 @@ func TestRandomChainsRemoveNoUnnamedServer(t *testing.T) {
 					time.Sleep(time.Duration(random.Float64() * random.Float64() * float64(25*time.Second)))
 				}
 				if cancels || c.Sim == nil {
-					size -= r.deleteCancelled()
+					for _, failed := range r.deleteCancelled() {
+						if size--; failed.MachineID == "" {
+							created--
+						}
+					}
 				}
 				r.settle(size)
 				if len(r.seen) != created {
@@ -72,9 +76,9 @@ func TestRandomChainsRemoveNoUnnamedServer(t *testing.T) {
 	}
 }
 
-// deleteCancelled deletes, as the autoscaler would, the members whose boot Heat
-// has cancelled, and returns how many they were.
-func (r *run) deleteCancelled() int {
+// deleteCancelled deletes, as the autoscaler would, the instances that have
+// failed because Heat cancelled an update, and returns them.
+func (r *run) deleteCancelled() []nodegroups.Instance {
 	r.Helper()
 	eventually(r.T, "every member runs or has failed", func() bool {
 		r.servers()
@@ -91,5 +95,5 @@ func (r *run) deleteCancelled() int {
 		}
 		r.deleteAs(rig.FailedRef(instance.ID), slices.DeleteFunc(r.servers(), func(s server) bool { return s.ID != instance.MachineID })...)
 	}
-	return len(failed)
+	return failed
 }
