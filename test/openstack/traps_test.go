@@ -42,12 +42,24 @@ func TestHeatRemovesAStaleNameOnTheNextScaleUp(t *testing.T) {
 
 func TestHeatRemovesABystanderWhenResizesOverlap(t *testing.T) {
 	scenario(t, func(t *testing.T, c *testCloud) {
-		g := c.prepare(t, defaultWorker, 3)
-		before := g.servers()
-		c.resize(t, defaultWorker, 2, before[0].key())
-		soon(t, "Heat has the new count", func() bool { return c.stack(t, g.stackID).Parameters[g.count] == "2" })
-		c.resize(t, defaultWorker, 1, before[1].key())
-		g.awaitCount(1)
-		g.wantServers(before[0])
+		// Real Heat now and then cancels both updates before either reaches the
+		// group. Nobody goes then, and the race is run again.
+		for range 3 {
+			g := c.prepare(t, defaultWorker, 3)
+			before := g.servers()
+			c.resize(t, defaultWorker, 2, before[0].key())
+			soon(t, "Heat has the new count", func() bool { return c.stack(t, g.stackID).Parameters[g.count] == "2" })
+			c.resize(t, defaultWorker, 1, before[1].key())
+			eventually(t, "the second resize has ended", func() bool {
+				s := c.stack(t, g.stackID)
+				return g.hasCount(1) || s.Parameters[g.count] == "1" && s.Status == "UPDATE_FAILED" && !strings.Contains(s.Reason, "kube_minions")
+			})
+			if g.hasCount(1) {
+				g.wantServers(before[0])
+				return
+			}
+			g.wantServers(before...)
+		}
+		t.Error("Heat failed the resize every time")
 	})
 }
