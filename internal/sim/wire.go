@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -125,7 +126,8 @@ func (w *Wire) carry(reply http.ResponseWriter, r *http.Request) error {
 func (w *Wire) record(r *http.Request) (time.Duration, Mishap) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.requests = append(w.requests, Request{At: time.Now(), Method: r.Method, Path: r.URL.RequestURI()})
+	// A copy, or the record would keep the caller's memory alive.
+	w.requests = append(w.requests, Request{At: time.Now(), Method: r.Method, Path: strings.Clone(r.URL.RequestURI())})
 	if w.meddle == nil {
 		return w.latency, Mishap{}
 	}
