@@ -4,6 +4,9 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # GNU make before 4.4 looks a simple command up in the PATH that it started with.
 SHELL := /usr/bin/env bash
+# A shared cache replays another checkout's findings under that checkout's
+# paths, which the exclusions in .golangci.yml don't match.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
 VERSION     ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 IMAGE       ?= tidyscale:$(VERSION)
