@@ -49,6 +49,9 @@ type Observation struct {
 	Busy bool
 	// Trouble is the cloud's own word on a failed or refused resize.
 	Trouble string
+	// Interrupted is set if the last resize failed only because it met another.
+	// A change that was accepted and shows no effect is then sent once more.
+	Interrupted bool
 	// Warnings are told to the operator, each once.
 	Warnings []string
 }

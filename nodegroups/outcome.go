@@ -58,7 +58,7 @@ func (t *turn) concludeLaunch(l *launch, first bool, err error) {
 		t.tryAgain(&l.delivery, first, err)
 	case !first && !t.named:
 		// As for a deletion: the resize in doubt may still bring the member.
-		l.Accepted, l.Retry = t.now, retry.State{LastError: retry.Brief(err.Error())}
+		l.Accepted, l.Repeated, l.Retry = t.now, true, retry.State{LastError: retry.Brief(err.Error())}
 	default:
 		if first {
 			l.Sent = time.Time{}

@@ -29,12 +29,17 @@ type delivery struct {
 	// may have acted, whatever it replied.
 	Sent time.Time `json:"sent,omitzero"`
 	// Accepted is when the cloud last agreed.
-	Accepted time.Time   `json:"accepted,omitzero"`
+	Accepted time.Time `json:"accepted,omitzero"`
+	// Repeated is set once it is not to be sent again for having had no effect.
+	Repeated bool        `json:"repeated,omitempty"`
 	Retry    retry.State `json:"retry,omitzero"`
 }
 
 func (d delivery) sent() bool     { return !d.Sent.IsZero() }
 func (d delivery) accepted() bool { return !d.Accepted.IsZero() }
+
+// repeat makes an accepted request due again.
+func (d *delivery) repeat() { *d = delivery{Sent: d.Sent, Repeated: true} }
 
 // launch is one machine that was asked for.
 type launch struct {
@@ -67,10 +72,8 @@ type deletion struct {
 	Drained  bool `json:"drained,omitempty"`
 	Unjoined bool `json:"unjoined,omitempty"`
 	delivery
-	// Repeated is set once an accepted deletion has had to be sent again.
-	Repeated bool      `json:"repeated,omitempty"`
-	End      ending    `json:"end,omitempty"`
-	Ended    time.Time `json:"ended,omitzero"`
+	End   ending    `json:"end,omitempty"`
+	Ended time.Time `json:"ended,omitzero"`
 	// Announced is set once the operator and Kubernetes know of the end, and
 	// Settled once cleanup does too.
 	Announced bool `json:"announced,omitempty"`

@@ -3,8 +3,6 @@ package nodegroups
 import (
 	"slices"
 	"time"
-
-	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 // review ends the work that has become unsafe, overdue or old. It needs a
@@ -52,8 +50,8 @@ func (t *turn) reviewDeletion(d *deletion, overdue func(time.Time) bool) {
 	case reprieve != "":
 		t.callOff(d, withdrawn, reprieve)
 	case !d.accepted():
-	case t.named && !d.Repeated:
-		d.Accepted, d.Repeated, d.Retry = time.Time{}, true, retry.State{}
+	case (t.named || t.seen.Interrupted) && !d.Repeated:
+		d.repeat()
 	default:
 		t.callOff(d, failed, t.neverApplied(d.delivery))
 	}
@@ -77,10 +75,12 @@ func (t *turn) reprieve(d *deletion) string {
 
 func (t *turn) reviewLaunch(l *launch, overdue func(time.Time) bool) {
 	_, listed := t.seen.byKey[l.Key]
-	switch {
+	switch lost := !listed && l.accepted() && overdue(l.Accepted); {
 	case t.Frozen != "" && (!l.sent() || overdue(l.Retry.NextTry)):
 		t.failLaunch(l, newFailure("GroupFrozen", t.Frozen, false))
-	case !listed && l.accepted() && overdue(l.Accepted):
+	case lost && t.seen.Interrupted && !l.Repeated:
+		l.repeat()
+	case lost:
 		t.failLaunch(l, newFailure("NeverApplied", t.neverApplied(l.delivery), false))
 	case listed && t.now.Sub(l.Sent) > t.spec.Pace.Create:
 		t.failLaunch(l, newFailure("CreateTimeout", "the machine was not running after "+t.spec.Pace.Create.String(), false))

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/internal/event"
+	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim/openstack"
+	"github.com/tidyscale/tidyscale/internal/sim/rig"
 )
 
 // Real Heat cancels an overtaking update only now and then, so the lab can't be
@@ -69,4 +71,76 @@ func TestScalingGoesOnAfterHeatCancelsAnOvertakingResize(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAResizeThatHeatDropsInACancellationIsSentAgain(t *testing.T) {
+	for kind, start := range map[string]func(*testing.T, *testCloud) *run{
+		"Magnum": func(t *testing.T, c *testCloud) *run { return start(c.prepare(t, extra, 3)) },
+		"Heat":   func(t *testing.T, c *testCloud) *run { return startPlain(t, c, exampleTemplate(t)) },
+	} {
+		for change, tc := range map[string]struct {
+			ask  func(*run)
+			size int
+		}{
+			"scale-up": {func(r *run) { r.increase(1) }, 5},
+			"deletion": {func(r *run) { r.delete(r.servers()[1]) }, 3},
+		} {
+			t.Run(kind+" "+change, func(t *testing.T) {
+				scenario(t, func(t *testing.T, c *testCloud) {
+					r := start(t, c)
+					r.loseInCancellation(c, tc.ask)
+					r.rig.Restart()
+					c.setFaults(t, openstack.Faults{})
+					r.settle(tc.size)
+					r.wantResizes(3)
+					if told(r.rig, event.ScaleUpFailed, "") || told(r.rig, event.DeletionFailed, "") {
+						t.Error("a failure was reported")
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestADroppedResizeIsSentAgainOnlyOnce(t *testing.T) {
+	scenario(t, func(t *testing.T, c *testCloud) {
+		r := start(c.prepare(t, extra, 3))
+		r.loseInCancellation(c, func(r *run) { r.increase(1) })
+		c.setFaults(t, openstack.Faults{DropResizes: true})
+		eventually(t, "the resize is sent again", func() bool { return r.resizes() == 3 })
+		r.rig.Restart()
+		r.awaitFailure("NeverApplied")
+		r.wantResizes(3)
+	})
+}
+
+func TestADroppedDeletionIsNotSentAgainOnceItsNodeIsSchedulable(t *testing.T) {
+	withWorld(t, func(t *testing.T, world *openstack.World, r *rig.Rig) {
+		r.Start()
+		victim := r.Servers(defaultWorker)[0]
+		world.SetFaults(openstack.Faults{Hold: true, Cancel: openstack.CancelOnArrival})
+		r.Increase(defaultWorker, 1)
+		time.Sleep(time.Minute)
+		r.Delete(defaultWorker, victim)
+		time.Sleep(time.Minute)
+		r.Cluster.Edit(victim.Name, func(n *machine.Node) { n.Condemned = false })
+		world.SetFaults(openstack.Faults{})
+		r.SettleFully()
+		if servers := r.Servers(defaultWorker); len(servers) != 4 || servers[0].ID != victim.ID {
+			t.Errorf("the servers are %v", servers)
+		}
+	})
+}
+
+// loseInCancellation asks for a change while a fourth member boots, and waits
+// until Heat has dropped it.
+func (r *run) loseInCancellation(c *testCloud, ask func(*run)) {
+	r.Helper()
+	c.setFaults(r.T, openstack.Faults{Hold: true, Cancel: openstack.CancelOnArrival})
+	r.increase(1)
+	r.awaitServers(4)
+	ask(r)
+	eventually(r.T, "the update is cancelled", func() bool {
+		return strings.HasSuffix(c.stack(r.T, r.stackID).Reason, "Stack UPDATE cancelled")
+	})
 }

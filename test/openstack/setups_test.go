@@ -35,10 +35,6 @@ func TestExampleStackScalesWithoutMagnum(t *testing.T) {
 		r.awaitResize()
 		r.delete(all[1])
 		r.increase(1)
-		// Real Heat now and then drops the third of three overlapping updates.
-		if c.Sim == nil && len(r.deleteCancelled()) > 0 {
-			r.increase(1)
-		}
 		r.settle(2)
 		r.delete(r.servers()...)
 		r.settle(0)

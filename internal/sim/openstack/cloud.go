@@ -83,6 +83,9 @@ const (
 	// CancelAtGroup ends the update when it has written the skip list, before it
 	// deletes or creates anything. Heat's source allows that; it has not been seen.
 	CancelAtGroup
+	// CancelOnArrival ends the earlier update just as Heat accepts the new one,
+	// which it then fails to store and drops. The members go on with their work.
+	CancelOnArrival
 )
 
 type event struct {

@@ -9,6 +9,10 @@ import (
 // update stores the parameters at once. The group hears of them only if no
 // newer update comes first.
 func (c *Cloud) update(s *stack, parameters map[string]string) {
+	if c.faults.Cancel == CancelOnArrival && s.group.inProgress() {
+		s.fail("Stack UPDATE cancelled")
+		return
+	}
 	maps.Copy(s.Parameters, parameters)
 	s.state = state{"UPDATE_IN_PROGRESS", "Stack UPDATE started", c.now}
 	s.traversal++
