@@ -8,7 +8,7 @@ ARG TARGETARCH
 ARG VERSION=devel
 RUN mkdir -p /out/usr/bin /out/etc/ssl/certs && mkdir -m 1777 /out/tmp \
  && cp /etc/ssl/certs/ca-certificates.crt /out/etc/ssl/certs/ && cp LICENSE /out/ \
- && CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath \
+ && CGO_ENABLED=0 GOARCH=$TARGETARCH go build -tags grpcnotrace -trimpath \
     -ldflags "-s -w -X github.com/tidyscale/tidyscale/internal/cli.version=$VERSION" \
     -o /out/usr/bin/tidyscale ./cmd/tidyscale
 

@@ -31,7 +31,7 @@ help:
 ##@ Go only
 
 build: ## Build bin/tidyscale
-	go build -o bin/tidyscale ./cmd/tidyscale
+	go build -tags grpcnotrace -o bin/tidyscale ./cmd/tidyscale
 
 test: ## Run the tests that need no other program
 	go test ./...

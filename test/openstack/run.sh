@@ -18,7 +18,7 @@ mkdir -p "$LAB"
 go test -c -tags openstack -o "$LAB/suite.test" .
 variables=(TIDYSCALE_LAB="$LAB")
 if [[ -n ${CLUSTER_AUTOSCALER:-} ]]; then
-	go build -o "$LAB/tidyscale" ../../cmd/tidyscale
+	go build -tags grpcnotrace -o "$LAB/tidyscale" ../../cmd/tidyscale
 	variables+=(TIDYSCALE="$LAB/tidyscale" CLUSTER_AUTOSCALER="$CLUSTER_AUTOSCALER" PATH="$PATH")
 fi
 

@@ -41,7 +41,7 @@ func Main(m *testing.M) int {
 }
 
 func build(path string) error {
-	output, err := exec.Command("go", "build", "-o", path, "github.com/tidyscale/tidyscale/cmd/tidyscale").CombinedOutput()
+	output, err := exec.Command("go", "build", "-tags=grpcnotrace", "-o", path, "github.com/tidyscale/tidyscale/cmd/tidyscale").CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("%w\n%s", err, output)
 	}

@@ -41,7 +41,9 @@ func (r release) build(ctx context.Context, platform string) (b binary, err erro
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "tidyscale")
 	env := []string{"CGO_ENABLED=0", "GOOS=" + b.os, "GOARCH=" + b.arch}
-	if _, err := r.runGo(ctx, env, "build", "-trimpath", "-ldflags=-s -w -X "+versionVariable+"="+r.version, "-o", path, "./cmd/tidyscale"); err != nil {
+	// gRPC's trace page, which is never served, calls methods by reflection. With
+	// it the linker must keep every exported method of every SDK.
+	if _, err := r.runGo(ctx, env, "build", "-tags=grpcnotrace", "-trimpath", "-ldflags=-s -w -X "+versionVariable+"="+r.version, "-o", path, "./cmd/tidyscale"); err != nil {
 		return b, err
 	}
 	if b.content, err = os.ReadFile(path); err != nil {
