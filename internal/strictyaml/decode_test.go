@@ -166,6 +166,7 @@ func TestTheSchemaFollowsTheTags(t *testing.T) {
 	for key, want := range map[string]string{
 		"mode":   `{"type":"string","enum":["off","report"],"default":"report"}`,
 		"public": `{"type":"boolean","default":true}`,
+		"wait":   `{"type":"string","pattern":"^(0|([0-9]*\\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$","not":{"pattern":"^[^1-9]*$"},"default":"1m"}`,
 		"pools": `{"type":"array","items":{"type":"object","required":["max"],"properties":{` +
 			`"labels":{"type":"object","additionalProperties":{"type":"string"}},"max":{"description":"Most.","type":"integer"},` +
 			`"min":{"type":"integer"},"name":{"type":"string"}},"additionalProperties":false}}`,

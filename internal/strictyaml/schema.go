@@ -7,10 +7,11 @@ type Schema struct {
 	Dialect     string             `json:"$schema,omitempty"`
 	Title       string             `json:"title,omitempty"`
 	Description string             `json:"description,omitempty"`
-	Type        string             `json:"type"`
+	Type        string             `json:"type,omitempty"`
 	Pattern     string             `json:"pattern,omitempty"`
 	Enum        []string           `json:"enum,omitempty"`
 	Const       json.RawMessage    `json:"const,omitempty"`
+	Not         *Schema            `json:"not,omitempty"`
 	Default     any                `json:"default,omitempty"`
 	Required    []string           `json:"required,omitempty"`
 	Properties  map[string]*Schema `json:"properties,omitempty"`
@@ -49,9 +50,19 @@ func (s *Shape) schema() *Schema {
 	return &Schema{Type: string(s.Kind), Enum: s.Enum}
 }
 
+// zeros matches what [isZero] does.
+var zeros = map[Kind]*Schema{
+	Integer:  {Const: json.RawMessage("0")},
+	Number:   {Const: json.RawMessage("0")},
+	Duration: {Pattern: `^[^1-9]*$`},
+}
+
 func (k Key) schema() *Schema {
 	schema := k.Shape.schema()
 	schema.Description = k.Doc
+	if k.losesZero() {
+		schema.Not = zeros[k.Shape.Kind]
+	}
 	// A default that is no value, such as "the pod's", is for readers only.
 	if value := scalar(plain("!!str", k.Default), k.Shape); k.Default != "" && value != nil {
 		if schema.Type == "string" {
