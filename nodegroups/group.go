@@ -87,6 +87,10 @@ func (g *group) change(edit func(*state)) {
 
 func (s state) retired() bool { return !s.unlisted.IsZero() }
 
+// dismissed reports whether the group takes no new work. A Fleeting one does,
+// since it is unlisted whenever it is empty.
+func (s state) dismissed() bool { return s.retired() && !s.spec.Fleeting }
+
 // dormant reports whether a retired group is known to need no more attention.
 // A Fleeting one that still has members was only missing from one list.
 func (s state) dormant() bool {
@@ -184,7 +188,7 @@ func (s state) closed(r *record, now time.Time) error {
 	switch {
 	case r.Frozen != "":
 		return fmt.Errorf("%w: the group is frozen: %s", ErrRefused, r.Frozen)
-	case s.retired() && !s.spec.Fleeting:
+	case s.dismissed():
 		return fmt.Errorf("%w: the group is no longer listed for scaling", ErrRefused)
 	case fault.Is(s.trouble, fault.Permanent), stale && (s.trouble != nil || s.seen.term != s.term):
 		return s.unobserved()

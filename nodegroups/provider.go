@@ -109,8 +109,7 @@ func (p *Provider) request(ctx context.Context, id string, decide func(*group, *
 // stop it from scaling all the others.
 func (g *group) offered() (Group, *view) {
 	v, s := g.view(), g.current()
-	hidden := s.dormant() || s.retired() && !s.spec.Fleeting
-	if v == nil || hidden || s.template == nil && v.target == 0 {
+	if v == nil || s.dormant() || s.dismissed() || s.template == nil && v.target == 0 {
 		return Group{}, nil
 	}
 	return Group{ID: g.id, Cloud: g.cloud.Name, Min: s.spec.Min, Max: s.spec.Max}, v
