@@ -28,7 +28,7 @@ func TestRandomChainsRemoveNoUnnamedServer(t *testing.T) {
 				r := start(c.prepare(t, []string{defaultWorker, extra}[seed%2], size))
 				cancels := c.Sim != nil && seed%4 >= 2
 				if cancels {
-					c.Sim.SetFaults(openstack.Faults{Cancel: openstack.CancelAtMembers})
+					c.Sim.SetFaults(openstack.Faults{Cancel: []openstack.Cancellation{openstack.CancelAtMembers, openstack.CancelOnArrival}[seed/4%2]})
 				}
 				resizes := seed
 				r.rig.Wire.Meddle(func(request *http.Request) sim.Mishap {
@@ -61,11 +61,7 @@ func TestRandomChainsRemoveNoUnnamedServer(t *testing.T) {
 					time.Sleep(time.Duration(random.Float64() * random.Float64() * float64(25*time.Second)))
 				}
 				if cancels || c.Sim == nil {
-					for _, failed := range r.deleteCancelled() {
-						if size--; failed.MachineID == "" {
-							created--
-						}
-					}
+					size -= r.deleteCancelled()
 				}
 				r.settle(size)
 				if len(r.seen) != created {
@@ -76,9 +72,9 @@ func TestRandomChainsRemoveNoUnnamedServer(t *testing.T) {
 	}
 }
 
-// deleteCancelled deletes, as the autoscaler would, the instances that have
-// failed because Heat cancelled an update, and returns them.
-func (r *run) deleteCancelled() []nodegroups.Instance {
+// deleteCancelled deletes, as the autoscaler would, the members whose boot Heat
+// has cancelled, and returns how many they were.
+func (r *run) deleteCancelled() int {
 	r.Helper()
 	eventually(r.T, "every member runs or has failed", func() bool {
 		r.servers()
@@ -95,5 +91,5 @@ func (r *run) deleteCancelled() []nodegroups.Instance {
 		}
 		r.deleteAs(rig.FailedRef(instance.ID), slices.DeleteFunc(r.servers(), func(s server) bool { return s.ID != instance.MachineID })...)
 	}
-	return failed
+	return len(failed)
 }
