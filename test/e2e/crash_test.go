@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"errors"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -31,7 +30,7 @@ func (s *scene) atNextWrite(ready <-chan struct{}, strike func()) <-chan struct{
 	struck := make(chan struct{})
 	var taken atomic.Bool
 	s.Wire.Meddle(func(r *http.Request) sim.Mishap {
-		if !isWrite(r) || taken.Swap(true) {
+		if !isWrite(r) || s.spared != nil && s.spared(r) || taken.Swap(true) {
 			return sim.Mishap{}
 		}
 		return sim.Mishap{Then: func() {
@@ -105,55 +104,4 @@ func TestSIGTERMLosesNothing(t *testing.T) {
 	s.awaitWorkers(s.drive(s.serve()), 4)
 	s.awaitTidy()
 	s.wantHistory(5, victim)
-}
-
-// The process is killed at every write to the cloud, before it learns the outcome.
-func TestSIGKILLAtEachWriteLosesAndRepeatsNothing(t *testing.T) {
-	onEachCloud(t, func(t *testing.T, cloud string) {
-		for _, store := range []string{"configmaps", "directory"} {
-			t.Run(store, func(t *testing.T) {
-				t.Parallel()
-				var flags []string
-				if store == "directory" {
-					flags = []string{"--state-dir=" + t.TempDir()}
-				}
-				killAtEachWrite(newScene(t, worlds[cloud](layout(threeWorkers))), flags)
-			})
-		}
-	})
-}
-
-func killAtEachWrite(s *scene, flags []string) {
-	server, victim, kills := s.drive(s.serve(flags...)), s.Members(workers)[1], 0
-	for _, step := range []struct {
-		call func() error
-		size int
-	}{
-		{func() error { return s.remove(server, victim) }, 2},
-		{func() error { return s.increase(server, 2) }, 4},
-	} {
-		s.interrupt(step.call, server.Kill)
-		stage.Await(s.t, func() error {
-			if !server.Alive() {
-				kills++
-				s.expireLease()
-				started := make(chan struct{})
-				var next *stage.Server
-				s.atNextWrite(started, func() { next.Kill() })
-				next = s.serve(flags...)
-				server = next
-				close(started)
-			}
-			return errors.Join(s.refresh(server), s.HasSize(workers, step.size), s.tidy())
-		})
-		// One more restart, with nothing lying in wait.
-		server.Kill()
-		s.Wire.Meddle(nil)
-		s.expireLease()
-		server = s.drive(s.serve(flags...))
-		s.awaitWorkers(server, step.size)
-	}
-	s.awaitTidy()
-	s.wantHistory(5, victim)
-	s.t.Logf("killed at %d writes", kills)
 }

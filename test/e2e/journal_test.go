@@ -16,16 +16,22 @@ import (
 	"github.com/tidyscale/tidyscale/test/stage"
 )
 
+// records returns the journal's ConfigMaps.
+func (s *scene) records() []corev1.ConfigMap {
+	s.t.Helper()
+	return must(s.cluster.CoreV1().ConfigMaps(stage.Namespace).List(s.t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=tidyscale"}))(s.t).Items
+}
+
 // record returns the ConfigMap of the workers' journal.
 func (s *scene) record() *corev1.ConfigMap {
 	s.t.Helper()
-	all := must(s.cluster.CoreV1().ConfigMaps(stage.Namespace).List(s.t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=tidyscale"}))(s.t)
-	for _, configMap := range all.Items {
+	all := s.records()
+	for _, configMap := range all {
 		if strings.Contains(configMap.Name, workers) {
 			return &configMap
 		}
 	}
-	s.t.Fatalf("no journal of the workers among %v", all.Items)
+	s.t.Fatalf("no journal of the workers among %v", all)
 	return nil
 }
 

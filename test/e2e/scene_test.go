@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -52,6 +53,8 @@ type scene struct {
 	cluster    *stage.Cluster
 	kubelets   *stage.Kubelets
 	kubeconfig string
+	// spared, if set, picks the writes that atNextWrite lets pass.
+	spared func(*http.Request) bool
 }
 
 // newScene runs kubelets for the cloud's machines and for any further fleets.
