@@ -3,6 +3,7 @@ version: "2"
 run:
   build-tags: [e2e, openstack]
   timeout: 20m
+  allow-parallel-runners: true
 
 linters:
   default: standard
