@@ -108,9 +108,11 @@ func (k *killer) through(call, done func() error) {
 	k.server = k.drive(k.start())
 }
 
-var writer = regexp.MustCompile(`"writer":"\w+"`)
+// noProgress matches what each new process and each new attempt writes. Killing
+// for that would let no request out on a slow machine.
+var noProgress = regexp.MustCompile(`"(writer|nextTry)":"[^"]*"`)
 
-// journal returns every record, less the mark that each new process makes.
+// journal returns every record, less noProgress.
 func (k *killer) journal() string {
 	var all strings.Builder
 	if k.stateDir == "" {
@@ -122,5 +124,5 @@ func (k *killer) journal() string {
 			all.Write(must(os.ReadFile(path))(k.t))
 		}
 	}
-	return writer.ReplaceAllString(all.String(), "")
+	return noProgress.ReplaceAllString(all.String(), "")
 }
