@@ -95,20 +95,10 @@ func (t *turn) detaching(d *deletion, cleanup gate) bool {
 }
 
 func (t *turn) dueLaunches(cleanup gate) []*launch {
-	var due []*launch
 	if t.Resize != nil {
-		// A resize in doubt is repeated as it was, cancelled parts and all: a
-		// smaller count that arrived second would remove whom the cloud likes.
-		for i := range t.Launches {
-			if l := &t.Launches[i]; l.inResize() {
-				due = append(due, l)
-			}
-		}
-		if !slices.ContainsFunc(due, func(l *launch) bool { return l.open() && !l.accepted() && l.Retry.Due(t.now) }) {
-			return nil
-		}
-		return due
+		return t.dueAgain(cleanup)
 	}
+	var due []*launch
 	crowded := map[time.Time]bool{}
 	for l := range t.openLaunches {
 		position, listed := t.seen.byKey[l.Key]
@@ -121,6 +111,22 @@ func (t *turn) dueLaunches(cleanup gate) []*launch {
 		if !crowded[l.At] && (!t.named || len(due) < namesPerChange) {
 			due = append(due, l)
 		}
+	}
+	return due
+}
+
+// dueAgain repeats a resize as it was, cancelled parts and all: a smaller count
+// that arrived second would remove whom the cloud likes.
+func (t *turn) dueAgain(cleanup gate) []*launch {
+	var due []*launch
+	for i := range t.Launches {
+		if l := &t.Launches[i]; l.inResize() {
+			due = append(due, l)
+		}
+	}
+	i := slices.IndexFunc(due, func(l *launch) bool { return l.open() && !l.accepted() && l.Retry.Due(t.now) })
+	if i < 0 || cleanup.Crowded(retry.Latest(due[i].Retry.NextTry, t.reachable, t.calm)) {
+		return nil
 	}
 	return due
 }

@@ -39,7 +39,9 @@ func (d delivery) sent() bool     { return !d.Sent.IsZero() }
 func (d delivery) accepted() bool { return !d.Accepted.IsZero() }
 
 // repeat makes an accepted request due again.
-func (d *delivery) repeat() { *d = delivery{Sent: d.Sent, Repeated: true} }
+func (d *delivery) repeat(now time.Time) {
+	*d = delivery{Sent: d.Sent, Repeated: true, Retry: retry.State{NextTry: now}}
+}
 
 // launch is one machine that was asked for.
 type launch struct {

@@ -51,7 +51,7 @@ func (t *turn) reviewDeletion(d *deletion, overdue func(time.Time) bool) {
 		t.callOff(d, withdrawn, reprieve)
 	case !d.accepted():
 	case (t.named || t.seen.Interrupted) && !d.Repeated:
-		d.repeat()
+		d.repeat(t.now)
 	default:
 		t.callOff(d, failed, t.neverApplied(d.delivery))
 	}
@@ -79,7 +79,7 @@ func (t *turn) reviewLaunch(l *launch, overdue func(time.Time) bool) {
 	case t.Frozen != "" && (!l.sent() || overdue(l.Retry.NextTry)):
 		t.failLaunch(l, newFailure("GroupFrozen", t.Frozen, false))
 	case lost && t.seen.Interrupted && !l.Repeated:
-		l.repeat()
+		l.repeat(t.now)
 	case lost:
 		t.failLaunch(l, newFailure("NeverApplied", t.neverApplied(l.delivery), false))
 	case listed && t.now.Sub(l.Sent) > t.spec.Pace.Create:

@@ -74,7 +74,8 @@ func (g *Group) Observe(ctx context.Context) (observation nodegroups.Observation
 	observation.Busy = g.awaits(s) || s.resizing()
 	if s.stack.Status.Failed() || s.stack.Status.Action() == "ROLLBACK" {
 		observation.Trouble = fmt.Sprintf("stack %s is %s: %s", g.ref.Name, s.stack.Status, brief(s.stack.Reason))
-		observation.Interrupted = strings.HasSuffix(s.stack.Reason, "Stack UPDATE cancelled")
+		// Heat cancels a nested stack. A bare reason is an operator's cancellation.
+		observation.Interrupted = strings.HasSuffix(s.stack.Reason, ": Stack UPDATE cancelled")
 	}
 	if doomed := without(s.present(), s.predict(s.count, s.sticky)); len(doomed) > 0 && !observation.Busy {
 		observation.Warnings = []string{fmt.Sprintf("The parameters of stack %s still call for the removal of members %v. The next resize by tidyscale corrects them; any other update before that deletes those servers, undrained", g.ref.Name, doomed)}

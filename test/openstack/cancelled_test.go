@@ -3,13 +3,16 @@
 package openstack_test
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/machine"
+	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 )
@@ -128,6 +131,49 @@ func TestADroppedDeletionIsNotSentAgainOnceItsNodeIsSchedulable(t *testing.T) {
 		r.SettleFully()
 		if servers := r.Servers(defaultWorker); len(servers) != 4 || servers[0].ID != victim.ID {
 			t.Errorf("the servers are %v", servers)
+		}
+	})
+}
+
+func TestADeletionThatAnOperatorCancelsIsNotSentAgain(t *testing.T) {
+	withWorld(t, func(t *testing.T, world *openstack.World, r *rig.Rig) {
+		r.Start()
+		r.Delete(defaultWorker, r.Servers(defaultWorker)[0])
+		r.Until("an update to cancel", world.CancelUpdates)
+		r.SettleFully()
+		if servers := r.Servers(defaultWorker); len(servers) != 3 || !told(r, event.DeletionFailed, "cancelled") {
+			t.Errorf("the servers are %v, and the Events %v", servers, r.Events())
+		}
+	})
+}
+
+func TestAScaleUpThatIsSentAgainWaitsForOldRoutes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		world := openstack.NewWorld(sim.Layout{Groups: []sim.Group{{Name: defaultWorker, Max: 9, Size: 3}, {Name: extra, Max: 9, Size: 2}}})
+		r := rig.Prepare(t, rig.Options{World: world})
+		r.Start()
+		world.SetFaults(openstack.Faults{Hold: true, Cancel: openstack.CancelOnArrival})
+		r.Increase(defaultWorker, 1)
+		time.Sleep(time.Minute)
+		r.Increase(defaultWorker, 1)
+		time.Sleep(100 * time.Second)
+
+		world.SetFaults(openstack.Faults{})
+		r.Wire.Meddle(func(request *http.Request) sim.Mishap {
+			if request.Method != http.MethodGet && strings.Contains(request.URL.Path, "/routers/") {
+				return sim.Mishap{Status: http.StatusServiceUnavailable}
+			}
+			return sim.Mishap{}
+		})
+		r.Delete(extra, r.Servers(extra)[0])
+		time.Sleep(2 * time.Minute)
+		if servers := r.Servers(defaultWorker); len(servers) != 4 {
+			t.Errorf("while a departed machine's route stands, the servers are %v", servers)
+		}
+		r.Wire.Meddle(nil)
+		r.SettleFully()
+		if servers := r.Servers(defaultWorker); len(servers) != 5 {
+			t.Errorf("in the end the servers are %v", servers)
 		}
 	})
 }

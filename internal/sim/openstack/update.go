@@ -31,6 +31,20 @@ func (c *Cloud) update(s *stack, parameters map[string]string) {
 	})
 }
 
+// CancelUpdates is `openstack stack cancel --no-rollback` on each stack that is
+// being updated. It reports whether there was one.
+func (c *Cloud) CancelUpdates() (cancelled bool) {
+	defer c.lock()()
+	for _, s := range c.stacks {
+		if s.inProgress() {
+			s.traversal++
+			s.end("FAILED", "Stack UPDATE cancelled")
+			cancelled = true
+		}
+	}
+	return cancelled
+}
+
 // updateGroup writes the skip list, and a moment later changes the members.
 //
 // Heat makes way for an update by cancelling the one that holds the group, and
