@@ -23,20 +23,21 @@ func (s *scene) writes() []sim.Request {
 }
 
 func TestTheStandbyFinishesAKilledLeadersWork(t *testing.T) {
-	t.Parallel()
-	s := newScene(t, worlds["magnum"](layout(threeWorkers)))
-	standby, leader, victim := s.serve(), s.serve(), s.Members(workers)[1]
-	if holder := s.leaseHolder(); holder != "" {
-		t.Errorf("%s took the Lease without being called", holder)
-	}
-	s.drive(leader)
-	wantCode(t, s.increase(standby, 1), codes.Unavailable)
-	wantCode(t, s.refresh(standby), codes.Unavailable)
+	onEachCloud(t, func(t *testing.T, cloud string) {
+		s := newScene(t, worlds[cloud](layout(threeWorkers)))
+		standby, leader, victim := s.serve(), s.serve(), s.Members(workers)[1]
+		if holder := s.leaseHolder(); holder != "" {
+			t.Errorf("%s took the Lease without being called", holder)
+		}
+		s.drive(leader)
+		wantCode(t, s.increase(standby, 1), codes.Unavailable)
+		wantCode(t, s.refresh(standby), codes.Unavailable)
 
-	s.interrupt(func() error { return errors.Join(s.remove(leader, victim), s.increase(leader, 2)) }, leader.Kill)
-	s.awaitWorkers(s.drive(standby), 4)
-	s.awaitTidy()
-	s.wantHistory(5, victim)
+		s.interrupt(func() error { return errors.Join(s.remove(leader, victim), s.increase(leader, 2)) }, leader.Kill)
+		s.awaitWorkers(s.drive(standby), 4)
+		s.awaitTidy()
+		s.wantHistory(5, victim)
+	})
 }
 
 func TestAPausedLeaderDoesNothingWhenItWakes(t *testing.T) {
