@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidyscale/tidyscale/internal/machine"
+	"github.com/tidyscale/tidyscale/internal/proviso"
 )
 
 const (
@@ -95,10 +96,11 @@ func (r *record) note(hook string, found []Leftover) {
 }
 
 func (c *Cleaner) remove(ctx context.Context, hook Hook, l Leftover, claims *claimCheck) error {
-	if wanted, err := claims.wanted(l); err != nil || wanted {
+	claimed := func() (bool, error) { return claims.wanted(l) }
+	if wanted, err := claimed(); err != nil || wanted {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(proviso.Unless(ctx, claimed), callTimeout)
 	defer cancel()
 	outcome, err := c.remover.Remove(ctx, c.policy.mode(hook.Name()), hook, l)
 	if outcome == Removed {
@@ -109,8 +111,8 @@ func (c *Cleaner) remove(ctx context.Context, hook Hook, l Leftover, claims *cla
 	return err
 }
 
-// claimCheck asks the Node watch, just before each removal, whether a Node has
-// joined since the read and wants the leftover.
+// claimCheck asks the Node watch whether a Node has joined since the read and
+// wants the leftover.
 type claimCheck struct {
 	cleaner *Cleaner
 	batch   []Departure

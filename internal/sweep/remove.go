@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/census"
+	"github.com/tidyscale/tidyscale/internal/proviso"
 	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
@@ -46,10 +47,13 @@ func (s *Sweeper) remove(ctx context.Context, t terms, latest reading, dead []ca
 			mode, pause = cleanup.Enforce, pace
 		}
 
-		callCtx, cancel := context.WithTimeout(ctx, callTimeout)
+		claimed := func() (bool, error) { return s.claimed(latest, c) }
+		callCtx, cancel := context.WithTimeout(proviso.Unless(ctx, claimed), callTimeout)
 		outcome, err := s.cfg.Remover.Remove(callCtx, mode, hooks[c.hook], c.leftover)
 		cancel()
 		switch {
+		case errors.Is(err, proviso.ErrWithdrawn):
+			finding.State = Spared
 		case err != nil:
 			finding.State, finding.Error = Failed, err.Error()
 			t.failures[c.id()]++
@@ -65,8 +69,7 @@ func (s *Sweeper) remove(ctx context.Context, t terms, latest reading, dead []ca
 	return nil
 }
 
-// reconsider is the last look before a removal. It renews a reading that has
-// aged, and asks the Node cache, which costs no request.
+// reconsider looks again before a removal, and renews a reading that has aged.
 func (s *Sweeper) reconsider(ctx context.Context, latest *reading, c candidate) (alive bool, err error) {
 	if time.Since(latest.began) > freshFor {
 		if *latest, err = s.read(ctx); err != nil {
@@ -79,6 +82,12 @@ func (s *Sweeper) reconsider(ctx context.Context, latest *reading, c candidate) 
 	if !latest.confirms(c) {
 		return true, nil
 	}
+	return s.claimed(*latest, c)
+}
+
+// claimed asks the Node cache, which costs no request, whether a Node has come
+// to use c since the reading.
+func (s *Sweeper) claimed(latest reading, c candidate) (bool, error) {
 	if s.cfg.Cluster == nil {
 		return false, nil
 	}

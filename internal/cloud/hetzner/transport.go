@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/proviso"
 )
 
 // transport paces and signs each request.
@@ -20,6 +21,9 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	token, err := t.token()
 	if err == nil {
 		err = t.pacer.admit(r.Context())
+	}
+	if err == nil {
+		err = proviso.Check(r)
 	}
 	if err != nil {
 		if r.Body != nil {

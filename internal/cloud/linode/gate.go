@@ -13,6 +13,7 @@ import (
 	"github.com/linode/linodego"
 
 	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/proviso"
 )
 
 // gate is the transport under linodego. It lets only a successful JSON reply
@@ -40,6 +41,9 @@ func (g *gate) exchange(request *http.Request) (*http.Response, error) {
 	token, err := g.token()
 	if err != nil {
 		return nil, fault.Errorf(fault.TryLater, "token: %w", err)
+	}
+	if err := proviso.Check(request); err != nil {
+		return nil, err
 	}
 	request = request.Clone(request.Context())
 	request.Header.Set("Authorization", "Bearer "+token)

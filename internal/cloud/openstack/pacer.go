@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidyscale/tidyscale/internal/budget"
 	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/proviso"
 )
 
 const (
@@ -41,7 +42,11 @@ func newPacer(next http.RoundTripper, perSecond float64) *pacer {
 }
 
 func (p *pacer) RoundTrip(r *http.Request) (*http.Response, error) {
-	if err := p.wait(r.Context()); err != nil {
+	err := p.wait(r.Context())
+	if err == nil {
+		err = proviso.Check(r)
+	}
+	if err != nil {
 		if r.Body != nil {
 			_ = r.Body.Close()
 		}

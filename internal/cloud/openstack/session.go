@@ -9,6 +9,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 
 	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/proviso"
 )
 
 // Session is what Keystone said at the last sign-in.
@@ -52,7 +53,8 @@ func (c *Client) signIn(ctx context.Context) error {
 	if r := c.refusal.Load(); r != nil && r.credentials == credentials && time.Now().Before(r.until) {
 		return r.err
 	}
-	result := tokens.Create(ctx, c.keystone, credentials.options())
+	// Other callers share this sign-in, so one's proviso must not stop it.
+	result := tokens.Create(proviso.Unless(ctx, nil), c.keystone, credentials.options())
 	session, err := sessionOf(result, credentials.method())
 	if err != nil {
 		err = signInError(err, credentials.method())
