@@ -74,6 +74,8 @@ type Leftover struct {
 	// Later marks what is only noted at the Before step, and must stay until
 	// the machine is gone.
 	Later bool `json:"later,omitempty"`
+	// Freed is a pod range, if the leftover may go only while no Node has it.
+	Freed netip.Prefix `json:"-"`
 
 	Route   *Route   `json:"route,omitempty"`
 	Backend *Backend `json:"backend,omitempty"`

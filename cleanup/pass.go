@@ -21,7 +21,7 @@ const (
 	removalsAtOnce = 10
 )
 
-// errUnfinished marks a departure whose turn had not come when a pass ended.
+// errUnfinished marks a departure that needs a new read, though nothing failed.
 var errUnfinished = errors.New("unfinished")
 
 // clear finds and removes a batch's leftovers. It returns what went wrong, by machine.
@@ -103,6 +103,9 @@ func (c *Cleaner) remove(ctx context.Context, hook Hook, l Leftover, claims *cla
 	ctx, cancel := context.WithTimeout(proviso.Unless(ctx, claimed), callTimeout)
 	defer cancel()
 	outcome, err := c.remover.Remove(ctx, c.policy.mode(hook.Name()), hook, l)
+	if errors.Is(err, proviso.ErrWithdrawn) {
+		return errUnfinished
+	}
 	if outcome == Removed {
 		c.mu.Lock()
 		defer c.mu.Unlock()

@@ -42,10 +42,24 @@ func (h routesHook) Find(ctx context.Context, survey Survey) ([]Leftover, error)
 	if err != nil {
 		return nil, err
 	}
+	var dead []Leftover
 	departures := survey.byMachine()
-	return slices.DeleteFunc(found, func(l Leftover) bool {
-		return !routeIsDead(l, departures[l.MachineID], holders[l.Route.Gateway], survey.Live)
-	}), nil
+	for _, l := range found {
+		d := departures[l.MachineID]
+		if holder := holders[l.Route.Gateway]; holder != "" && holder != d.Machine.ID {
+			// The address has a new owner, who may have the same pod range too and
+			// report another address. So the route must be known as the old machine's,
+			// and the Nodes must show that nobody has its range now.
+			if survey.Live == nil || !d.hadRoute(l) {
+				continue
+			}
+			l.Freed = l.Route.Destination
+		}
+		if !slices.ContainsFunc(survey.Live.All(), l.wantedBy) {
+			dead = append(dead, l)
+		}
+	}
+	return dead, nil
 }
 
 // podRoutes returns the routes that lead through a departing machine to pods.
@@ -66,22 +80,9 @@ func podRoutes(survey Survey, tables []RouteTable) []Leftover {
 	return found
 }
 
-// routeIsDead judges a pod route through the address of a machine that is gone.
-func routeIsDead(l Leftover, d *Departure, holder string, live *machine.Nodes) bool {
-	if slices.ContainsFunc(live.All(), l.wantedBy) {
-		return false
-	}
-	if holder == "" || holder == d.Machine.ID {
-		return true
-	}
-	// The address has a new owner, who may have the same pod range too and
-	// report another address. So the route must be known as the old machine's,
-	// and the Nodes must show that nobody has its range now.
-	seen := slices.ContainsFunc(d.Seen, func(s Leftover) bool { return s.Key == l.Key })
-	inherited := slices.ContainsFunc(live.All(), func(n *machine.Node) bool {
-		return slices.ContainsFunc(n.PodCIDRs, l.Route.Destination.Overlaps)
-	})
-	return live != nil && !inherited && (seen || Within(l.Route.Destination, d.podCIDRs()))
+// hadRoute reports whether the route is known to have been this machine's.
+func (d Departure) hadRoute(l Leftover) bool {
+	return Within(l.Route.Destination, d.podCIDRs()) || slices.ContainsFunc(d.Seen, func(s Leftover) bool { return s.Key == l.Key })
 }
 
 // wantedBy reports whether a Node may be using the route. A Node whose pod

@@ -99,6 +99,18 @@ func TestWhichRoutesGo(t *testing.T) {
 	}
 }
 
+func TestARouteThroughAReusedAddressIsWantedByAnyNodeThatGetsItsRange(t *testing.T) {
+	route := Route{Destination: departed.Node.PodCIDRs[0], Gateway: departed.Machine.Addresses[0]}
+	survey := Survey{Step: After, Departures: []Departure{departed}, Live: node("10.0.0.9", "10.42.9.0/24")}
+	heir := &machine.Node{Name: "with no address yet", PodCIDRs: departed.Node.PodCIDRs}
+	for holder, wanted := range map[string]bool{"": false, "new": true} {
+		found, err := Routes(snapshot{route: route, holder: holder}.cloud()).Find(t.Context(), survey)
+		if err != nil || len(found) != 1 || found[0].wantedBy(heir) != wanted {
+			t.Errorf("held by %q: found %+v, %v", holder, found, err)
+		}
+	}
+}
+
 func TestWhichBackendsGo(t *testing.T) {
 	own := departed.Machine.Addresses[0]
 	for name, tt := range map[string]struct {

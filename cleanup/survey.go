@@ -36,7 +36,8 @@ func (d Departure) podCIDRs() []netip.Prefix {
 
 // wantedBy reports whether a live Node has a claim on the leftover.
 func (l Leftover) wantedBy(n *machine.Node) bool {
-	return l.Route != nil && l.Route.wantedBy(n) || l.Backend != nil && l.Backend.wantedBy(n)
+	return l.Route != nil && l.Route.wantedBy(n) || l.Backend != nil && l.Backend.wantedBy(n) ||
+		slices.ContainsFunc(n.PodCIDRs, l.Freed.Overlaps)
 }
 
 // liveNodes returns nodes less those of the given departures and of machines

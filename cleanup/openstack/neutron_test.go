@@ -158,6 +158,15 @@ func TestWhichAddressPairsGo(t *testing.T) {
 	}
 }
 
+func TestAPairGoesOnlyWhileItsRangeIsFree(t *testing.T) {
+	inProject(t, func(t *testing.T, p *project) {
+		survey, _ := p.pairSurvey("10.100.1.0/24")
+		if found := must(p.Hooks[0].Find(t.Context(), survey))(t); found[0].Freed.String() != "10.100.1.0/24" {
+			t.Errorf("found %+v", found)
+		}
+	})
+}
+
 func TestAPairIsRemovedDespiteOtherWriters(t *testing.T) {
 	inProject(t, func(t *testing.T, p *project) {
 		survey, port := p.pairSurvey("10.100.1.0/24", "10.100.1.5")

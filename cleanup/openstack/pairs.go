@@ -54,6 +54,7 @@ func (h *addressPairs) Find(ctx context.Context, survey cleanup.Survey) ([]clean
 						MachineID: d.Machine.ID,
 						Key:       p.ID + "/" + pair.IP + "/" + pair.MAC,
 						What:      fmt.Sprintf("address pair %s of port %s", pair.IP, p.ID),
+						Freed:     parseRange(pair.IP),
 						Detail:    map[string]string{"port": p.ID, "ip": pair.IP, "mac": pair.MAC},
 					})
 				}

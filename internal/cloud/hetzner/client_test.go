@@ -2,6 +2,7 @@ package hetzner_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -16,6 +17,7 @@ import (
 	"github.com/tidyscale/tidyscale/internal/budget"
 	"github.com/tidyscale/tidyscale/internal/cloud/hetzner"
 	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/proviso"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	simulated "github.com/tidyscale/tidyscale/internal/sim/hetzner"
 )
@@ -184,6 +186,21 @@ func TestAFailedActionIsAnError(t *testing.T) {
 		p.cloud.FailActions("delete_route", "action_failed")
 		if err := removeRoute(t.Context(), p.client, p.addRoutes(1)[0]); !fault.Is(err, fault.TryLater) || fault.Code(err) != "action_failed" {
 			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestAChangeCanBeWithdrawnWhileItWaitsForTheBudget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newProject(t, 0)
+		route := p.addRoutes(1)[0]
+		p.cloud.SetBudget(720)
+		_ = p.read(budget.Normal)
+		start := time.Now()
+		ctx := proviso.Unless(t.Context(), func() (bool, error) { return time.Since(start) > time.Second, nil })
+		var err error
+		if cost := p.cost(func() { err = removeRoute(ctx, p.client, route) }); cost > 0 || !errors.Is(err, proviso.ErrWithdrawn) {
+			t.Errorf("%d requests, and %v", cost, err)
 		}
 	})
 }

@@ -2,6 +2,7 @@ package linode_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"os"
@@ -15,6 +16,7 @@ import (
 	"github.com/tidyscale/tidyscale/internal/budget"
 	"github.com/tidyscale/tidyscale/internal/cloud/linode"
 	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/proviso"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	simulator "github.com/tidyscale/tidyscale/internal/sim/linode"
 )
@@ -188,4 +190,17 @@ func TestProviderIDs(t *testing.T) {
 			t.Errorf("%q: got %q, %t", providerID, got, ok)
 		}
 	}
+}
+
+func TestAWriteCanBeWithdrawnWhileItWaitsForTheRateLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, wire := connect(t, simulator.New(0, simulator.Options{}))
+		wire.Meddle(func(*http.Request) sim.Mishap { return sim.Mishap{Status: http.StatusTooManyRequests} })
+		_, _ = client.Cluster(t.Context(), simulator.ClusterID)
+		start := time.Now()
+		ctx := proviso.Unless(t.Context(), func() (bool, error) { return time.Since(start) > time.Second, nil })
+		if err := client.DeleteBackend(ctx, linode.Port{Balancer: 1, Config: 2}, 3); !errors.Is(err, proviso.ErrWithdrawn) || len(wire.Requests()) != 1 {
+			t.Errorf("after %d requests: %v", len(wire.Requests()), err)
+		}
+	})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/tidyscale/tidyscale/internal/budget"
 	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
 	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/proviso"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 )
@@ -244,4 +245,20 @@ func TestProviderIDs(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAProvisoStopsAWriteAfterItsWaitAndNeverASignIn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newProject(t, cloud.Config{RequestsPerSecond: 0.1})
+		nova, err := p.client.Compute(proviso.Unless(t.Context(), func() (bool, error) { return true, nil }))
+		if err != nil {
+			t.Fatal(err)
+		}
+		start, sent := time.Now(), len(p.wire.Requests())
+		ctx := proviso.Unless(t.Context(), func() (bool, error) { return time.Since(start) > time.Second, nil })
+		_, err = nova.Delete(ctx, cloud.URL(nova, "servers", "any"), nil) //nolint:bodyclose // The SDK closes it.
+		if !errors.Is(cloud.Classify(err), proviso.ErrWithdrawn) || len(p.wire.Requests()) != sent {
+			t.Errorf("%v, after the requests %v", err, p.wire.Requests())
+		}
+	})
 }
