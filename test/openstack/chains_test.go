@@ -11,7 +11,6 @@ import (
 
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/internal/sim/openstack"
-	"github.com/tidyscale/tidyscale/internal/sim/rig"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
@@ -70,26 +69,4 @@ func TestRandomChainsRemoveNoUnnamedServer(t *testing.T) {
 			})
 		})
 	}
-}
-
-// deleteCancelled deletes, as the autoscaler would, the members whose boot Heat
-// has cancelled, and returns how many they were.
-func (r *run) deleteCancelled() int {
-	r.Helper()
-	eventually(r.T, "every member runs or has failed", func() bool {
-		r.servers()
-		unsettled := func(i nodegroups.Instance) bool { return i.State != nodegroups.Running && i.Failure == nil }
-		return len(r.rig.Groups.Status()[0].Work) == 0 && !slices.ContainsFunc(r.instances(), unsettled)
-	})
-	if r.cloud.Sim != nil {
-		r.cloud.Sim.SetFaults(openstack.Faults{})
-	}
-	failed := r.rig.Failed(r.id)
-	for _, instance := range failed {
-		if !strings.HasSuffix(instance.Failure.Message, "Stack UPDATE cancelled") {
-			r.Errorf("%s has failed: %+v", instance.ID, instance.Failure)
-		}
-		r.deleteAs(rig.FailedRef(instance.ID), slices.DeleteFunc(r.servers(), func(s server) bool { return s.ID != instance.MachineID })...)
-	}
-	return len(failed)
 }

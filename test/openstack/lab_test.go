@@ -26,6 +26,8 @@ const (
 	randomChains = 3
 )
 
+var cancellations = map[string]openstack.Cancellation{"as Heat pleases": openstack.NoCancellation}
+
 func labFile(t *testing.T, name string) string {
 	t.Helper()
 	dir := os.Getenv("TIDYSCALE_LAB")

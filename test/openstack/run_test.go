@@ -1,6 +1,7 @@
 package openstack_test
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/http/httputil"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	settings "github.com/tidyscale/tidyscale/internal/account/openstack"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/sim"
+	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
@@ -40,7 +42,20 @@ func startWith(g *group, section *settings.Settings) *run {
 		Transport: g.cloud.transport, Rewrite: func(*httputil.ProxyRequest) {},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
 	})
-	return &run{group: g, rig: rig.New(g.T, rig.Options{Settings: section, Wire: wire}), named: map[server]bool{}}
+	r := &run{group: g, rig: rig.New(g.T, rig.Options{Settings: section, Wire: wire}), named: map[server]bool{}}
+	g.Cleanup(r.explainFailure)
+	return r
+}
+
+// explainFailure logs what a wait that gave up was looking at. The lab seldom
+// fails the same way twice.
+func (r *run) explainFailure() {
+	if !r.Failed() {
+		return
+	}
+	for _, status := range r.rig.Groups.Status() {
+		r.Logf("after %d resizes: %s", r.resizes(), must(json.Marshal(status))(r.T))
+	}
 }
 
 func (s server) ref() nodegroups.NodeRef {
@@ -100,11 +115,37 @@ func (r *run) awaitServers(count int) {
 
 func (r *run) awaitFailure(code string) (failed nodegroups.Instance) {
 	r.Helper()
-	eventually(r.T, "an instance has failed", func() bool { return len(r.rig.Failed(r.id)) > 0 })
-	if failed = r.rig.Failed(r.id)[0]; failed.Failure.Code != code {
-		r.Fatalf("got %+v, want code %s", failed.Failure, code)
-	}
+	eventually(r.T, "an instance has failed with "+code, func() bool {
+		for _, failed = range r.rig.Failed(r.id) {
+			if failed.Failure.Code == code {
+				return true
+			}
+		}
+		return false
+	})
 	return failed
+}
+
+// deleteCancelled deletes, as the autoscaler would, the members whose boot Heat
+// has cancelled, and returns how many they were.
+func (r *run) deleteCancelled() int {
+	r.Helper()
+	eventually(r.T, "every member runs or has failed", func() bool {
+		r.servers()
+		unsettled := func(i nodegroups.Instance) bool { return i.State != nodegroups.Running && i.Failure == nil }
+		return len(r.rig.Groups.Status()[0].Work) == 0 && !slices.ContainsFunc(r.instances(), unsettled)
+	})
+	if r.cloud.Sim != nil {
+		r.cloud.Sim.SetFaults(openstack.Faults{})
+	}
+	failed := r.rig.Failed(r.id)
+	for _, instance := range failed {
+		if r.Logf("%s has failed: %+v", instance.ID, instance.Failure); !strings.HasSuffix(instance.Failure.Message, " cancelled") {
+			r.Error("that is no cancellation")
+		}
+		r.deleteAs(rig.FailedRef(instance.ID), slices.DeleteFunc(r.servers(), func(s server) bool { return s.ID != instance.MachineID })...)
+	}
+	return len(failed)
 }
 
 // settle waits for the group to rest at a size. Then exactly the named servers

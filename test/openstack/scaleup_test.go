@@ -9,8 +9,19 @@ import (
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
+// overtaking runs a scenario whose last resize overtakes a boot. A busy Heat then
+// often fails the booting member, which the simulator has to be told to do.
+func overtaking(t *testing.T, test func(*testing.T, *testCloud, openstack.Cancellation)) {
+	t.Helper()
+	for name, cancel := range cancellations {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(t *testing.T, c *testCloud) { test(t, c, cancel) })
+		})
+	}
+}
+
 func TestDeletionAndNodeThatNeverBootsDoNotWaitForAScaleUp(t *testing.T) {
-	scenario(t, func(t *testing.T, c *testCloud) {
+	overtaking(t, func(t *testing.T, c *testCloud, cancel openstack.Cancellation) {
 		r := start(c.prepare(t, extra, 1))
 		c.setFaults(t, openstack.Faults{Hold: true})
 		r.increase(2)
@@ -19,37 +30,42 @@ func TestDeletionAndNodeThatNeverBootsDoNotWaitForAScaleUp(t *testing.T) {
 
 		r.delete(all[0])
 		r.awaitServers(2)
+		c.setFaults(t, openstack.Faults{Hold: true, Cancel: cancel})
 		r.deleteAs(rig.UnregisteredRef(all[1].ref().ProviderID), all[1])
 		r.awaitServers(1)
+		r.wantServers(all[2])
 
 		c.setFaults(t, openstack.Faults{})
-		r.settle(1)
-		r.wantServers(all[2])
+		r.settle(1 - r.deleteCancelled())
 	})
 }
 
 // kubernetes/autoscaler#2802
 func TestMemberOverQuotaIsReportedAndRemovedOnce(t *testing.T) {
-	scenario(t, func(t *testing.T, c *testCloud) {
+	overtaking(t, func(t *testing.T, c *testCloud, cancel openstack.Cancellation) {
 		r := start(c.prepare(t, extra, 1))
 		c.setFaults(t, openstack.Faults{Hold: true})
 		r.increase(1)
 		r.awaitServers(2)
 		all := r.servers()
-		c.setFaults(t, openstack.Faults{Hold: true, Quota: len(c.servers(t, ""))})
+		full := openstack.Faults{Hold: true, Quota: len(c.servers(t, ""))}
+		c.setFaults(t, full)
 		r.increase(1)
 		failed := r.awaitFailure("QuotaExceeded")
 		if !failed.Failure.OutOfResources || failed.State != nodegroups.Creating {
 			t.Errorf("the failed instance is %+v with %+v", failed, failed.Failure)
 		}
+		full.Cancel = cancel
+		c.setFaults(t, full)
 		for range 3 {
 			r.deleteAs(rig.FailedRef(failed.ID))
 			r.wantTarget(2)
 		}
-		r.awaitResize()
-		c.setFaults(t, openstack.Faults{})
-		r.settle(2)
+		eventually(t, "the failed member is gone", func() bool { return len(r.instances()) == 2 })
 		r.wantServers(all...)
+
+		c.setFaults(t, openstack.Faults{})
+		r.settle(2 - r.deleteCancelled())
 	})
 }
 

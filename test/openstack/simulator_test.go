@@ -17,6 +17,8 @@ const (
 	randomChains = 30
 )
 
+var cancellations = map[string]openstack.Cancellation{"Heat goes on": openstack.NoCancellation, "Heat cancels": openstack.CancelAtMembers}
+
 // scenario runs a test on a fresh simulator that is laid out like the lab.
 func scenario(t *testing.T, test func(*testing.T, *testCloud)) {
 	t.Helper()

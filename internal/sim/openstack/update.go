@@ -50,10 +50,11 @@ func (c *Cloud) CancelUpdates() (cancelled bool) {
 // Heat makes way for an update by cancelling the one that holds the group, and
 // with it the members' own stacks. Then it triggers the interrupted resources
 // again. One that the newer update has triggered as well takes itself for a
-// rival, and so cancels that update too.
+// rival, and so cancels that update too. A member that outlives a failed update
+// is in the way just the same.
 func (c *Cloud) updateGroup(s *stack, traversal int) {
 	cancellation := NoCancellation
-	if s.group.inProgress() {
+	if s.group.inProgress() || s.hasBusyMember() {
 		cancellation = c.faults.Cancel
 	}
 	if cancellation != NoCancellation {
@@ -74,6 +75,8 @@ func (c *Cloud) updateGroup(s *stack, traversal int) {
 		}
 	})
 }
+
+func (s *stack) hasBusyMember() bool { return slices.ContainsFunc(s.members, (*member).inProgress) }
 
 // cancelMembers fails the members that are in the midst of an action, or of any,
 // and returns one of them. A bare server has no stack of its own to cancel.
@@ -132,7 +135,7 @@ func (c *Cloud) settle(s *stack, failed *member) {
 	case !s.inProgress() || s.reached != s.traversal:
 	case failed != nil:
 		s.fail("Resource " + failed.action() + " failed: " + failed.reason)
-	case !slices.ContainsFunc(s.members, func(m *member) bool { return m.inProgress() }):
+	case !s.hasBusyMember():
 		s.members = slices.DeleteFunc(s.members, func(m *member) bool { return m.status == "DELETE_COMPLETE" })
 		s.group.end("COMPLETE", "state changed")
 		s.end("COMPLETE", "Stack UPDATE completed successfully")
