@@ -76,6 +76,24 @@ func TestScalingGoesOnAfterHeatCancelsAnOvertakingResize(t *testing.T) {
 	}
 }
 
+func TestAScaleUpThatHeatCancelsBeforeItBeginsIsShownAsFailed(t *testing.T) {
+	scenario(t, func(t *testing.T, c *testCloud) {
+		r := start(c.prepare(t, extra, 1))
+		old := r.servers()
+		c.setFaults(t, openstack.Faults{Hold: true, Cancel: openstack.CancelAtGroup})
+		r.increase(1)
+		r.awaitServers(2)
+		r.increase(1)
+		if failed := r.deleteCancelled(); failed != 2 {
+			t.Errorf("%d instances failed, want the booting one and the one not begun", failed)
+		}
+		r.settle(1)
+		r.wantServers(old...)
+		r.increase(2)
+		r.settle(3)
+	})
+}
+
 func TestAResizeThatHeatDropsInACancellationIsSentAgain(t *testing.T) {
 	for kind, start := range map[string]func(*testing.T, *testCloud) *run{
 		"Magnum": func(t *testing.T, c *testCloud) *run { return start(c.prepare(t, extra, 3)) },

@@ -113,17 +113,23 @@ func (r *run) awaitServers(count int) {
 	})
 }
 
-func (r *run) awaitFailure(code string) (failed nodegroups.Instance) {
+func (r *run) awaitFailure(code string) nodegroups.Instance {
 	r.Helper()
-	eventually(r.T, "an instance has failed with "+code, func() bool {
-		for _, failed = range r.rig.Failed(r.id) {
-			if failed.Failure.Code == code {
-				return true
-			}
-		}
-		return false
+	return r.awaitFailed("an instance has failed with "+code, func(i nodegroups.Instance) bool { return i.Failure.Code == code })
+}
+
+func (r *run) awaitFailed(what string, wanted func(nodegroups.Instance) bool) nodegroups.Instance {
+	r.Helper()
+	var failed []nodegroups.Instance
+	eventually(r.T, what, func() bool {
+		failed = r.rig.Failed(r.id)
+		return slices.ContainsFunc(failed, wanted)
 	})
-	return failed
+	return failed[slices.IndexFunc(failed, wanted)]
+}
+
+func cancelled(failed nodegroups.Instance) bool {
+	return strings.HasSuffix(failed.Failure.Message, " cancelled")
 }
 
 // deleteCancelled deletes, as the autoscaler would, the members whose boot Heat
@@ -140,7 +146,7 @@ func (r *run) deleteCancelled() int {
 	}
 	failed := r.rig.Failed(r.id)
 	for _, instance := range failed {
-		if r.Logf("%s has failed: %+v", instance.ID, instance.Failure); !strings.HasSuffix(instance.Failure.Message, " cancelled") {
+		if r.Logf("%s has failed: %+v", instance.ID, instance.Failure); !cancelled(instance) {
 			r.Error("that is no cancellation")
 		}
 		r.deleteAs(rig.FailedRef(instance.ID), slices.DeleteFunc(r.servers(), func(s server) bool { return s.ID != instance.MachineID })...)

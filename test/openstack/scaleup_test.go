@@ -9,8 +9,8 @@ import (
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
-// overtaking runs a scenario whose last resize overtakes a boot. A busy Heat then
-// often fails the booting member, which the simulator has to be told to do.
+// overtaking runs a scenario whose last resize overtakes a boot. Heat then often
+// fails the booting member, which the simulator has to be told to do.
 func overtaking(t *testing.T, test func(*testing.T, *testCloud, openstack.Cancellation)) {
 	t.Helper()
 	for name, cancel := range cancellations {
@@ -51,8 +51,10 @@ func TestMemberOverQuotaIsReportedAndRemovedOnce(t *testing.T) {
 		full := openstack.Faults{Hold: true, Quota: len(c.servers(t, ""))}
 		c.setFaults(t, full)
 		r.increase(1)
-		failed := r.awaitFailure("QuotaExceeded")
-		if !failed.Failure.OutOfResources || failed.State != nodegroups.Creating {
+		// Heat may cancel this resize before it has asked Nova for the server.
+		failed := r.awaitFailed("a member has failed without a server", func(i nodegroups.Instance) bool { return i.MachineID == "" })
+		overQuota := failed.Failure.Code == "QuotaExceeded" && failed.Failure.OutOfResources
+		if !overQuota && !cancelled(failed) || failed.State != nodegroups.Creating {
 			t.Errorf("the failed instance is %+v with %+v", failed, failed.Failure)
 		}
 		full.Cancel = cancel

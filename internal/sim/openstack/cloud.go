@@ -81,7 +81,7 @@ const (
 	// healthy ones too. Its deletions and creations go on.
 	CancelAtMembers
 	// CancelAtGroup ends the update when it has written the skip list, before it
-	// deletes or creates anything. Heat's source allows that; it has not been seen.
+	// deletes or creates anything. Zed has been seen to leave out a creation so.
 	CancelAtGroup
 	// CancelOnArrival ends the earlier update just as Heat accepts the new one,
 	// which it then fails to store and drops. The members go on with their work.
