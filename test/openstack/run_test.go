@@ -113,9 +113,14 @@ func (r *run) awaitServers(count int) {
 	})
 }
 
+// awaitFailure waits for the first failure, which must have this code.
 func (r *run) awaitFailure(code string) nodegroups.Instance {
 	r.Helper()
-	return r.awaitFailed("an instance has failed with "+code, func(i nodegroups.Instance) bool { return i.Failure.Code == code })
+	failed := r.awaitFailed("an instance has failed", func(nodegroups.Instance) bool { return true })
+	if failed.Failure.Code != code {
+		r.Fatalf("got %+v, want code %s", failed.Failure, code)
+	}
+	return failed
 }
 
 func (r *run) awaitFailed(what string, wanted func(nodegroups.Instance) bool) nodegroups.Instance {
@@ -129,7 +134,8 @@ func (r *run) awaitFailed(what string, wanted func(nodegroups.Instance) bool) no
 }
 
 func cancelled(failed nodegroups.Instance) bool {
-	return strings.HasSuffix(failed.Failure.Message, " cancelled")
+	reason := failed.Failure.Message
+	return strings.HasSuffix(reason, "Stack UPDATE cancelled") || strings.HasSuffix(reason, "Stack CREATE cancelled")
 }
 
 // deleteCancelled deletes, as the autoscaler would, the members whose boot Heat
