@@ -78,9 +78,9 @@ type Balancers interface {
 	// of these machines or one of their addresses. It may return others too.
 	// The machines may be gone.
 	Backends(ctx context.Context, machines []machine.Machine) ([]Backend, error)
-	// Serving reads afresh the load balancer of each Service that provably has
-	// one in this account, and says which backends the cloud's controller
-	// manager would give it for these nodes.
+	// Serving reads afresh the load balancer of each Service, found as the
+	// cloud's controller manager finds it, and says which backends the controller
+	// would give it for these nodes. A Service that has none is left out.
 	Serving(ctx context.Context, services []*corev1.Service, nodes []Host) ([]Balancer, error)
 	// RemoveBackend removes one backend and returns when it is gone. Already
 	// gone is success; one that can never be removed is a permanent error.
@@ -100,17 +100,36 @@ type Host struct {
 type Balancer struct {
 	Service  *corev1.Service
 	ID, Name string
+	// Problem says why the Service can't be compared with a load balancer, and
+	// what to do about it. Only Service is then set besides.
+	Problem string
 	// Limit is the most backends that a pool takes, or zero if unknown.
 	Limit int
+	// Others counts the targets that take a place in each pool and are not
+	// Backends, such as Hetzner's IP targets.
+	Others int
 	// Pools are the ids of the Service's pools, including empty ones.
 	Pools []string
 	// Backends are in those pools now.
 	Backends []Backend
 	// Wanted should be there, after the cloud's own node selectors.
 	Wanted []Backend
-	// MissingRules are firewall rules that the Service asks for and lacks.
-	// Only Balancers that are also a [Firewall] report any.
-	MissingRules []Rule
+
+	// Only Balancers that are also a [Firewall] set the rest.
+
+	// Rules are the firewall rules that the Service asks for, and MissingRules
+	// those among them that it lacks.
+	Rules, MissingRules []Rule
+	// ClosedPorts are the ports of wanted machines that the rules don't apply to.
+	ClosedPorts []ClosedPort
+	// NodeSyncWipesRules is set where some releases of the controller manager
+	// delete the rules when they sync a change of the Nodes.
+	NodeSyncWipesRules bool
+}
+
+// ClosedPort is a machine's network port that lacks a Service's security group.
+type ClosedPort struct {
+	ID, MachineID, Group string
 }
 
 // Backend is a Hetzner target, an Octavia member or a NodeBalancer node. It

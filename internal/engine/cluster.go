@@ -18,6 +18,8 @@ type Cluster interface {
 	// CurrentNodes is Nodes, after a request has shown that the API server can
 	// be reached. Removals and repairs rest on it.
 	CurrentNodes(ctx context.Context) (*machine.Nodes, error)
+	// NodesChanged returns a channel that is closed when a Node next changes.
+	NodesChanged() <-chan struct{}
 	// Uncordon lifts the autoscaler's taint and cordon from that very Node.
 	// A Node that is gone or replaced is success.
 	Uncordon(ctx context.Context, node *machine.Node) error
@@ -29,4 +31,10 @@ type Cluster interface {
 	Service(ctx context.Context, namespace, name string) (*corev1.Service, error)
 	// Annotate sets one annotation on that very Service.
 	Annotate(ctx context.Context, service *corev1.Service, key, value string) error
+	// WatchServices calls changed with each Service of type LoadBalancer that is
+	// created or changed from now on. It returns when ctx ends or the watch breaks.
+	WatchServices(ctx context.Context, changed func(*corev1.Service)) error
+	// WatchSyncs is the same for the Events with which a cloud controller manager
+	// reports on the syncs of Services.
+	WatchSyncs(ctx context.Context, reported func(*corev1.Event)) error
 }

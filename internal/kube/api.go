@@ -24,7 +24,7 @@ type api struct {
 	scheme     *runtime.Scheme
 	nodes      collection[*corev1.Node, *corev1.NodeList]
 	services   func(namespace string) collection[*corev1.Service, *corev1.ServiceList]
-	events     func(namespace string) objects[*corev1.Event]
+	events     func(namespace string) collection[*corev1.Event, *corev1.EventList]
 	configMaps objects[*corev1.ConfigMap]
 	leases     objects[*coordinationv1.Lease]
 	reviews    objects[*authorizationv1.SelfSubjectAccessReview]
@@ -64,8 +64,8 @@ func newAPIClients(connection *rest.Config, shared *http.Client, namespace strin
 		services: func(namespace string) collection[*corev1.Service, *corev1.ServiceList] {
 			return gentype.NewClientWithList("services", core, codec, namespace, empty[corev1.Service], empty[corev1.ServiceList])
 		},
-		events: func(namespace string) objects[*corev1.Event] {
-			return gentype.NewClient("events", core, codec, namespace, empty[corev1.Event])
+		events: func(namespace string) collection[*corev1.Event, *corev1.EventList] {
+			return gentype.NewClientWithList("events", core, codec, namespace, empty[corev1.Event], empty[corev1.EventList])
 		},
 		configMaps: gentype.NewClient("configmaps", core, codec, namespace, empty[corev1.ConfigMap]),
 		leases:     gentype.NewClient("leases", coordination, codec, namespace, empty[coordinationv1.Lease]),

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -31,6 +30,9 @@ func (c *Client) Cluster(annotations []string) *Cluster {
 // Nodes returns the same snapshot until a Node changes, with an error while
 // the watch is unsynced or broken.
 func (c *Cluster) Nodes() (*machine.Nodes, error) { return c.nodes.snapshot() }
+
+// NodesChanged returns a channel that is closed when a Node next changes.
+func (c *Cluster) NodesChanged() <-chan struct{} { return c.nodes.nextChange() }
 
 // CurrentNodes is Nodes, after a request has reached the API server. A watch
 // on a dead connection looks like a quiet one for most of a minute.
@@ -81,53 +83,6 @@ func (c *Cluster) DeleteNode(ctx context.Context, node *machine.Node) error {
 	err := c.client.nodes.Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(node.UID))
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 		return fmt.Errorf("deleting Node %s: %w", node.Name, err)
-	}
-	return nil
-}
-
-// Services reads all Services of type LoadBalancer.
-func (c *Cluster) Services(ctx context.Context) ([]*corev1.Service, error) {
-	var services []*corev1.Service
-	_, err := eachPage(ctx, c.client.services(metav1.NamespaceAll).List, func(page *corev1.ServiceList) {
-		for _, service := range page.Items {
-			// The API server can select by type only from 1.31.
-			if service.Spec.Type == corev1.ServiceTypeLoadBalancer {
-				service.ManagedFields = nil
-				services = append(services, &service)
-			}
-		}
-	})
-	if err != nil {
-		return nil, fmt.Errorf("listing Services: %w", err)
-	}
-	return services, nil
-}
-
-// Service reads one Service. It is nil if there is none.
-func (c *Cluster) Service(ctx context.Context, namespace, name string) (*corev1.Service, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	service, err := c.client.services(namespace).Get(ctx, name, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-		return nil, nil
-	case err != nil:
-		return nil, fmt.Errorf("reading Service %s/%s: %w", namespace, name, err)
-	}
-	return service, nil
-}
-
-// Annotate sets one annotation on that very Service.
-func (c *Cluster) Annotate(ctx context.Context, service *corev1.Service, key, value string) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	// A UID can't be changed, so the patch fails on a namesake.
-	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": service.UID, "annotations": map[string]string{key: value}}})
-	if err == nil {
-		_, err = c.client.services(service.Namespace).Patch(ctx, service.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	}
-	if err != nil {
-		return fmt.Errorf("annotating Service %s/%s: %w", service.Namespace, service.Name, err)
 	}
 	return nil
 }

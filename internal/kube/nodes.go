@@ -24,6 +24,7 @@ func slim(n *corev1.Node, annotations []string) *machine.Node {
 		Ready:       slices.ContainsFunc(n.Status.Conditions, saysReady),
 		Condemned:   slices.ContainsFunc(n.Spec.Taints, condemns),
 		Terminating: n.DeletionTimestamp != nil,
+		Routed:      slices.ContainsFunc(n.Status.Conditions, setByRouteController),
 		Labels:      machine.PackLabels(n.Labels),
 	}
 	for _, address := range n.Status.Addresses {
@@ -56,6 +57,10 @@ func saysReady(c corev1.NodeCondition) bool {
 	return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 }
 
+func setByRouteController(c corev1.NodeCondition) bool {
+	return c.Type == corev1.NodeNetworkUnavailable && (c.Reason == "RouteCreated" || c.Reason == "NoRouteCreated")
+}
+
 func condemns(t corev1.Taint) bool { return t.Key == "ToBeDeletedByClusterAutoscaler" }
 
 // nodeSet holds the watched Nodes. A snapshot is made when one is asked for,
@@ -69,11 +74,27 @@ type nodeSet struct {
 	sorted []*machine.Node
 	given  *machine.Nodes
 	stale  error
+	// changed is closed and replaced at each change.
+	changed chan struct{}
 }
 
 func newNodeSet() *nodeSet {
 	tried := make(chan struct{})
-	return &nodeSet{tried: tried, markTried: sync.OnceFunc(func() { close(tried) }), stale: errors.New("the Nodes have not been read yet")}
+	return &nodeSet{
+		tried: tried, markTried: sync.OnceFunc(func() { close(tried) }),
+		stale: errors.New("the Nodes have not been read yet"), changed: make(chan struct{}),
+	}
+}
+
+func (s *nodeSet) nextChange() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.changed
+}
+
+func (s *nodeSet) announce() {
+	close(s.changed)
+	s.changed = make(chan struct{})
 }
 
 func (s *nodeSet) snapshot() (*machine.Nodes, error) {
@@ -108,6 +129,7 @@ func (s *nodeSet) replace(all []*machine.Node) {
 		s.sorted, s.given = all, nil
 	}
 	s.stale = nil
+	s.announce()
 	s.markTried()
 }
 
@@ -117,8 +139,10 @@ func (s *nodeSet) put(node *machine.Node) {
 	switch i, ok := s.find(node.Name); {
 	case !ok:
 		s.sorted, s.given = slices.Insert(s.sorted, i, node), nil
+		s.announce()
 	case !reflect.DeepEqual(s.sorted[i], node):
 		s.sorted[i], s.given = node, nil
+		s.announce()
 	}
 }
 
@@ -127,6 +151,7 @@ func (s *nodeSet) remove(name string) {
 	defer s.mu.Unlock()
 	if i, ok := s.find(name); ok {
 		s.sorted, s.given = slices.Delete(s.sorted, i, i+1), nil
+		s.announce()
 	}
 }
 

@@ -21,6 +21,9 @@ type Features struct {
 	ReadServices bool
 	// AnnotateServices is for a guard that enforces.
 	AnnotateServices bool
+	// WatchServices lets the guard hear of changes to Services, and of the cloud
+	// controller manager's Events on them. It works without, but later.
+	WatchServices bool
 	// DeleteNodes is for the node hook, when it enforces.
 	DeleteNodes bool
 }
@@ -34,9 +37,9 @@ func Rules(instance string, f Features) (cluster, namespaced []rbacv1.PolicyRule
 	}
 	cluster = slices.Concat(
 		core("nodes", []string{"list", "watch"}, when(f.Scaling, "get", "patch"), when(f.DeleteNodes, "delete")),
-		core("services", when(f.ReadServices || f.AnnotateServices, "get", "list"), when(f.AnnotateServices, "patch")),
+		core("services", when(f.ReadServices || f.AnnotateServices, "get", "list"), when(f.WatchServices, "watch"), when(f.AnnotateServices, "patch")),
 		// An Event lives in its object's namespace, and a Node's in "default".
-		core("events", []string{"create", "patch"}),
+		core("events", []string{"create", "patch"}, when(f.WatchServices, "list", "watch")),
 	)
 	// RBAC can limit neither a creation by name nor anything by prefix.
 	leases := []string{coordinationv1.GroupName}

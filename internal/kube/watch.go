@@ -78,26 +78,51 @@ func (c *Cluster) listAndFollow(ctx context.Context) error {
 	// The list counts only once the watch is open, or a role that may list and
 	// not watch would look healthy between its failures.
 	opened := func() { c.nodes.replace(all) }
+	nodes := follower[*corev1.Node]{watch: c.client.nodes.Watch, opened: opened, apply: c.applyNode}
+	return nodes.follow(ctx, version)
+}
+
+func (c *Cluster) applyNode(change watch.EventType, node *corev1.Node) {
+	if change == watch.Deleted {
+		c.nodes.remove(node.Name)
+		return
+	}
+	c.nodes.put(slim(node, c.annotations))
+}
+
+// follower passes on the changes to one kind of object.
+type follower[T metav1.Object] struct {
+	watch         func(context.Context, metav1.ListOptions) (watch.Interface, error)
+	fieldSelector string
+	// opened is called when the first watch is open. It may be nil.
+	opened func()
+	apply  func(watch.EventType, T)
+}
+
+// follow opens one watch after another, and returns only with an error.
+func (f *follower[T]) follow(ctx context.Context, version string) (err error) {
 	for err == nil {
-		version, err = c.follow(ctx, version, opened)
-		opened, all = func() {}, nil
+		version, err = f.followOnce(ctx, version)
 	}
 	return err
 }
 
-// follow applies one watch's changes and returns the version that it reached.
-func (c *Cluster) follow(ctx context.Context, version string, opened func()) (string, error) {
+// followOnce applies one watch's changes and returns the version that it reached.
+func (f *follower[T]) followOnce(ctx context.Context, version string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, watchSpan+requestTimeout)
 	defer cancel()
 	began := time.Now()
-	stream, err := c.client.nodes.Watch(ctx, metav1.ListOptions{
-		ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchSpan.Seconds())),
+	stream, err := f.watch(ctx, metav1.ListOptions{
+		FieldSelector: f.fieldSelector, ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchSpan.Seconds())),
 	})
 	if err != nil {
 		return "", err
 	}
 	defer stream.Stop()
-	opened()
+	if f.opened != nil {
+		f.opened()
+		f.opened = nil
+	}
 	for {
 		var change watch.Event
 		var open bool
@@ -106,20 +131,18 @@ func (c *Cluster) follow(ctx context.Context, version string, opened func()) (st
 		case <-ctx.Done():
 			return "", ctx.Err()
 		}
-		node, isNode := change.Object.(*corev1.Node)
+		object, isObject := change.Object.(T)
 		switch {
 		case !open && time.Since(began) < time.Second:
 			return "", errCutShort
 		case !open:
 			return version, nil
-		case !isNode:
+		case !isObject:
 			return "", apierrors.FromObject(change.Object)
-		case change.Type == watch.Deleted:
-			c.nodes.remove(node.Name)
 		case change.Type != watch.Bookmark:
-			c.nodes.put(slim(node, c.annotations))
+			f.apply(change.Type, object)
 		}
-		version = node.ResourceVersion
+		version = object.GetResourceVersion()
 	}
 }
 

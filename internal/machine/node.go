@@ -25,6 +25,9 @@ type Node struct {
 	Condemned bool `json:"-"`
 	// Terminating is set once the Node has a deletion timestamp.
 	Terminating bool `json:"-"`
+	// Routed is set if the route controller has reported on the Node, which
+	// shows that pods are reached through the cloud's routes.
+	Routed bool `json:"-"`
 	// Labels are for the node selectors of load balancers.
 	Labels Labels `json:"-"`
 	// Annotations holds only those that a cloud asked for.

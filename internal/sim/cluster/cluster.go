@@ -30,10 +30,16 @@ type Cluster struct {
 	frozen   *machine.Nodes
 	services []*corev1.Service
 	uids     int
+
+	nodesChanged   chan struct{}
+	serviceWatches watches[*corev1.Service]
+	syncWatches    watches[*corev1.Event]
 }
 
 // New returns an empty cluster.
-func New() *Cluster { return &Cluster{nodes: map[string]*machine.Node{}} }
+func New() *Cluster {
+	return &Cluster{nodes: map[string]*machine.Node{}, nodesChanged: make(chan struct{})}
+}
 
 // SetDown starts or ends an outage of the API server.
 func (c *Cluster) SetDown(down bool) {
@@ -42,6 +48,7 @@ func (c *Cluster) SetDown(down bool) {
 	switch {
 	case !down:
 		c.frozen = nil
+		c.announceNodes()
 	case c.frozen == nil:
 		c.frozen = c.current()
 	}
@@ -60,7 +67,8 @@ func (c *Cluster) Add(node machine.Node) {
 	defer c.mu.Unlock()
 	c.uids++
 	node.UID, node.Created = "node-"+strconv.Itoa(c.uids), time.Now()
-	c.nodes[node.Name], c.snapshot = &node, nil
+	c.nodes[node.Name] = &node
+	c.announceNodes()
 }
 
 // Edit changes a Node, if there is one of that name.
@@ -70,7 +78,8 @@ func (c *Cluster) Edit(name string, edit func(*machine.Node)) {
 	if old := c.nodes[name]; old != nil {
 		node := *old
 		edit(&node)
-		c.nodes[name], c.snapshot = &node, nil
+		c.nodes[name] = &node
+		c.announceNodes()
 	}
 }
 
@@ -79,7 +88,7 @@ func (c *Cluster) Remove(name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.nodes, name)
-	c.snapshot = nil
+	c.announceNodes()
 }
 
 // Node returns the Node of that name or nil, outage or not.
@@ -140,6 +149,7 @@ func (c *Cluster) withNode(node *machine.Node, change func()) error {
 func (c *Cluster) SetService(service *corev1.Service) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.serviceWatches.send(service.DeepCopy())
 	if i := c.findService(service.Namespace, service.Name); i >= 0 {
 		c.services[i] = service.DeepCopy()
 		return
@@ -201,5 +211,6 @@ func (c *Cluster) Annotate(_ context.Context, service *corev1.Service, key, valu
 		return errors.New("the Service is gone")
 	}
 	metav1.SetMetaDataAnnotation(&c.services[i].ObjectMeta, key, value)
+	c.serviceWatches.send(c.services[i].DeepCopy())
 	return nil
 }
