@@ -103,6 +103,8 @@ type Balancer struct {
 	// Problem says why the Service can't be compared with a load balancer, and
 	// what to do about it. Only Service is then set besides.
 	Problem string
+	// Busy is set while the cloud is carrying out a change to the load balancer.
+	Busy bool
 	// Limit is the most backends that a pool takes, or zero if unknown.
 	Limit int
 	// Others counts the targets that take a place in each pool and are not
