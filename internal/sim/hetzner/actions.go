@@ -39,6 +39,15 @@ func (c *Cloud) start(command string, on resource, follows *action, then func(at
 	return a
 }
 
+// change starts an action that has its effect only if it succeeds.
+func (c *Cloud) change(command string, on resource, effect func()) reply {
+	return c.start(command, on, nil, func(_ time.Time, succeeded bool) {
+		if succeeded {
+			effect()
+		}
+	}).accepted()
+}
+
 // logDone records what someone else has just finished doing to a server.
 func (c *Cloud) logDone(command string, s *server) {
 	c.log = append(c.log, &action{id: c.newID(), command: command, resource: s.resource(), started: time.Now(), ends: time.Now(), finished: true})

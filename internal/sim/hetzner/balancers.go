@@ -2,60 +2,67 @@ package hetzner
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
+	"net/netip"
 	"slices"
-	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 )
 
-// balancer is a load balancer. Each is attached to the first network.
+// ServiceLabel is where the cloud controller manager notes a Service's UID.
+const ServiceLabel = "hcloud-ccm/service-uid"
+
 type balancer struct {
-	id      int64
-	name    string
-	ip      string
-	labels  map[string]string
-	room    int
-	targets []Target
+	id       int64
+	name     string
+	labels   map[string]string
+	kind     schema.LoadBalancerType
+	location string
+	publicIP string
+	// privateOnly is set while its public interface is disabled.
+	privateOnly bool
+	// attachment is nil outside a network.
+	attachment *attachment
+	services   []schema.LoadBalancerService
+	targets    []Target
 }
 
-// Target sends a load balancer's traffic to a server.
-type Target struct {
-	ServerID  int64
-	PrivateIP bool
-}
+// balancerTypes have Hetzner's names and limits.
+var balancerTypes = []schema.LoadBalancerType{balancerType(1, "lb11", 5, 25), balancerType(2, "lb21", 15, 75), balancerType(3, "lb31", 30, 150)}
 
-func (b *balancer) has(server int64) bool {
-	return slices.ContainsFunc(b.targets, func(t Target) bool { return t.ServerID == server })
-}
-
-func (b *balancer) drop(server int64) {
-	b.targets = slices.DeleteFunc(b.targets, func(t Target) bool { return t.ServerID == server })
-}
-
-func (b *balancer) put(target Target) bool {
-	if !b.has(target.ServerID) && len(b.targets) < b.room {
-		b.targets = append(b.targets, target)
+func balancerType(id int64, name string, services, targets int) schema.LoadBalancerType {
+	return schema.LoadBalancerType{
+		ID: id, Name: name, MaxConnections: 10000, MaxServices: services, MaxTargets: targets, Prices: []schema.PricingLoadBalancerTypePrice{},
 	}
-	return b.has(target.ServerID)
 }
 
 func (b *balancer) resource() resource { return resource{Type: "load_balancer", ID: b.id} }
 
-func (b *balancer) view() object {
+func (b *balancer) in(network int64) bool {
+	return b.attachment != nil && b.attachment.network == network
+}
+
+func (c *Cloud) viewBalancer(b *balancer) object {
 	targets := []object{}
 	for _, t := range b.targets {
-		targets = append(targets, object{"type": "server", "server": object{"id": t.ServerID}, "use_private_ip": t.PrivateIP, "health_status": []object{}})
+		targets = append(targets, c.viewTarget(t))
+	}
+	private := []schema.LoadBalancerPrivateNet{}
+	if b.attachment != nil {
+		private = append(private, schema.LoadBalancerPrivateNet{Network: b.attachment.network, IP: b.attachment.ip.String()})
 	}
 	return object{
-		"id": b.id, "name": b.name, "created": founded, "labels": b.labels, "location": location(locations[0]),
-		"public_net": object{"enabled": true, "ipv4": object{"ip": "203.0.113.10", "dns_ptr": nil}, "ipv6": object{"ip": "2001:db8::1", "dns_ptr": nil}},
-		"load_balancer_type": schema.LoadBalancerType{
-			ID: 1, Name: "lb", MaxConnections: 10000, MaxServices: 5, MaxTargets: b.room, Prices: []schema.PricingLoadBalancerTypePrice{},
+		"id": b.id, "name": b.name, "created": founded, "labels": b.labels, "location": location(b.location),
+		"public_net": object{
+			"enabled": !b.privateOnly,
+			"ipv4":    object{"ip": b.publicIP, "dns_ptr": nil},
+			"ipv6":    object{"ip": fmt.Sprintf("2001:db8:1::%x", b.id&0xffff), "dns_ptr": nil},
 		},
-		"private_net": []schema.LoadBalancerPrivateNet{{Network: NetworkID, IP: b.ip}},
-		"protection":  schema.LoadBalancerProtection{}, "algorithm": schema.LoadBalancerAlgorithm{Type: "round_robin"},
-		"services": []object{}, "targets": targets, "included_traffic": 0, "ingoing_traffic": nil, "outgoing_traffic": nil,
+		"load_balancer_type": b.kind, "private_net": private,
+		"protection": schema.LoadBalancerProtection{}, "algorithm": schema.LoadBalancerAlgorithm{Type: "round_robin"},
+		"services": append([]schema.LoadBalancerService{}, b.services...), "targets": targets,
+		"included_traffic": 0, "ingoing_traffic": nil, "outgoing_traffic": nil,
 	}
 }
 
@@ -65,7 +72,7 @@ func (c *Cloud) balancer(id int64) *balancer {
 
 func (c *Cloud) listBalancers(r *http.Request) reply {
 	selected := selection(r)
-	return page(r, "load_balancers", filter(c.balancers, func(b *balancer) bool { return selected(b.name, b.labels) }), (*balancer).view)
+	return page(r, "load_balancers", filter(c.balancers, func(b *balancer) bool { return selected(b.name, b.labels) }), c.viewBalancer)
 }
 
 func (c *Cloud) getBalancer(r *http.Request) reply {
@@ -73,86 +80,86 @@ func (c *Cloud) getBalancer(r *http.Request) reply {
 	if b == nil {
 		return notFound("load balancer")
 	}
-	return ok(object{"load_balancer": b.view()})
+	return ok(object{"load_balancer": c.viewBalancer(b)})
 }
 
-// idleBalancer returns the load balancer of a request's path, or else the refusal.
-func (c *Cloud) idleBalancer(r *http.Request) (*balancer, reply) {
-	b := c.balancer(pathID(r))
-	switch {
-	case b == nil:
-		return nil, notFound("load balancer")
-	case c.busy(b.resource()):
-		return nil, locked("load balancer")
-	}
-	return b, reply{}
-}
-
-func (c *Cloud) addTarget(r *http.Request, body schema.LoadBalancerActionAddTargetRequest) reply {
-	b, refusal := c.idleBalancer(r)
-	if b == nil {
-		return refusal
-	}
-	if body.Server == nil {
-		return invalid("server", "only server targets are simulated")
-	}
-	target := Target{ServerID: body.Server.ID, PrivateIP: body.UsePrivateIP != nil && *body.UsePrivateIP}
-	switch s := c.server(target.ServerID); {
-	case s == nil:
-		return notFound("server")
-	case b.has(s.id):
-		return refuse(http.StatusUnprocessableEntity, "target_already_defined", "the target is already defined")
-	case target.PrivateIP && s.in(NetworkID) == nil:
-		return refuse(http.StatusUnprocessableEntity, "server_not_attached_to_network", "the server is not in the load balancer's network")
-	case len(b.targets) >= b.room:
-		return refuse(http.StatusForbidden, "resource_limit_exceeded", "target limit reached")
-	}
-	return c.start("add_target", b.resource(), nil, func(_ time.Time, succeeded bool) {
-		if succeeded && c.server(target.ServerID) != nil {
-			b.put(target)
+// onBalancer serves an action of the load balancer in a request's path, which
+// takes one at a time.
+func onBalancer[T any](c *Cloud, handle func(*balancer, T) reply) func(*http.Request) reply {
+	return withBody(func(r *http.Request, body T) reply {
+		b := c.balancer(pathID(r))
+		switch {
+		case b == nil:
+			return notFound("load balancer")
+		case c.busy(b.resource()):
+			return locked("load balancer")
 		}
-	}).accepted()
+		return handle(b, body)
+	})
 }
 
-func (c *Cloud) removeTarget(r *http.Request, body schema.LoadBalancerActionRemoveTargetRequest) reply {
-	b, refusal := c.idleBalancer(r)
-	if b == nil {
-		return refusal
+func (c *Cloud) newBalancer(name string, kind schema.LoadBalancerType, labels map[string]string) *balancer {
+	b := &balancer{
+		id: c.newID(), name: name, kind: kind, location: locations[0], labels: map[string]string{},
+		publicIP: fmt.Sprintf("203.0.113.%d", (10+c.balancersMade)%256),
 	}
-	if body.Server == nil {
-		return invalid("server", "only server targets are simulated")
-	}
-	// A target whose server is gone is still listed, and yet is not found.
-	if !b.has(body.Server.ID) || c.server(body.Server.ID) == nil {
-		return refuse(http.StatusUnprocessableEntity, "load_balancer_target_not_found", "target not found")
-	}
-	return c.start("remove_target", b.resource(), nil, func(_ time.Time, succeeded bool) {
-		if succeeded {
-			b.drop(body.Server.ID)
-		}
-	}).accepted()
+	maps.Copy(b.labels, labels)
+	c.balancers = append(c.balancers, b)
+	c.balancersMade++
+	return b
 }
 
 // AddBalancer adds the load balancer that the cloud controller manager would
 // make for a Service, with room for that many targets, and returns its id.
+// Without a UID it is one that a person made.
 func (c *Cloud) AddBalancer(name, serviceUID string, room int) int64 {
 	defer c.enter()()
-	b := &balancer{
-		id: c.newID(), name: name, room: room, ip: fmt.Sprintf("10.0.255.%d", 254-len(c.balancers)),
-		labels: map[string]string{"hcloud-ccm/service-uid": serviceUID},
+	kind := balancerTypes[0]
+	if i := slices.IndexFunc(balancerTypes, func(t schema.LoadBalancerType) bool { return t.MaxTargets >= room }); i >= 0 {
+		kind = balancerTypes[i]
 	}
-	c.balancers = append(c.balancers, b)
+	kind.MaxTargets = room
+	ip := netip.AddrFrom4([4]byte{10, 0, byte(255 - c.balancersMade/250), byte(254 - c.balancersMade%250)}) //nolint:gosec // Both fit.
+	b := c.newBalancer(name, kind, nil)
+	b.attachment = &attachment{network: NetworkID, ip: ip}
+	if serviceUID != "" {
+		b.labels[ServiceLabel] = serviceUID
+	}
 	return b.id
 }
 
-// AddTarget reports whether the server exists and there was room.
-func (c *Cloud) AddTarget(balancer int64, target Target) bool {
+// FindBalancers returns the ids of the load balancers that are labelled with a Service's UID.
+func (c *Cloud) FindBalancers(serviceUID string) []int64 {
 	defer c.enter()()
-	return c.server(target.ServerID) != nil && c.balancer(balancer).put(target)
+	var ids []int64
+	for _, b := range c.balancers {
+		if b.labels[ServiceLabel] == serviceUID {
+			ids = append(ids, b.id)
+		}
+	}
+	return ids
 }
 
-// Targets returns those of a load balancer.
-func (c *Cloud) Targets(balancer int64) []Target {
+// LabelBalancer gives a load balancer to the Service with that UID.
+func (c *Cloud) LabelBalancer(id int64, serviceUID string) {
 	defer c.enter()()
-	return slices.Clone(c.balancer(balancer).targets)
+	c.balancer(id).labels[ServiceLabel] = serviceUID
+}
+
+// DetachBalancer takes a load balancer out of its network.
+func (c *Cloud) DetachBalancer(id int64) {
+	defer c.enter()()
+	c.balancer(id).detach()
+}
+
+// DisablePublicInterface leaves a load balancer with only its private address.
+func (c *Cloud) DisablePublicInterface(id int64) {
+	defer c.enter()()
+	c.balancer(id).privateOnly = true
+}
+
+// DestroyBalancer deletes a load balancer.
+func (c *Cloud) DestroyBalancer(id int64) {
+	defer c.enter()()
+	c.balancers = slices.DeleteFunc(c.balancers, func(b *balancer) bool { return b.id == id })
 }

@@ -25,6 +25,11 @@ func location(name string) schema.Location {
 	return schema.Location{ID: int64(slices.Index(locations, name) + 1), Name: name, Country: "DE", NetworkZone: "eu-central"}
 }
 
+func (c *Cloud) listLocations(r *http.Request) reply {
+	selected := selection(r)
+	return page(r, "locations", filter(locations, func(name string) bool { return selected(name, nil) }), location)
+}
+
 func price(net string) schema.Price { return schema.Price{Net: net, Gross: net} }
 
 // serverTypes have Hetzner's names and sizes, and made-up prices.

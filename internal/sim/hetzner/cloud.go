@@ -64,6 +64,9 @@ type Cloud struct {
 	firewall  string
 	// dropTargets makes a server's targets go with it.
 	dropTargets bool
+
+	balancersMade int
+	unsimulated   []string
 }
 
 // New returns a project without servers whose actions take step, or a realistic

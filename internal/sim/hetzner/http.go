@@ -53,13 +53,23 @@ func (c *Cloud) route() {
 
 		"GET /networks":                            c.listNetworks,
 		"GET /networks/{id}":                       c.getNetwork,
-		"POST /networks/{id}/actions/delete_route": withBody(c.deleteRoute),
+		"POST /networks/{id}/actions/delete_route": onNetwork(c, c.deleteRoute),
+		"POST /networks/{id}/actions/add_route":    onNetwork(c, c.addRoute),
 
-		"GET /load_balancers":                             c.listBalancers,
-		"GET /load_balancers/{id}":                        c.getBalancer,
-		"POST /load_balancers/{id}/actions/add_target":    withBody(c.addTarget),
-		"POST /load_balancers/{id}/actions/remove_target": withBody(c.removeTarget),
+		"GET /load_balancers":                                   c.listBalancers,
+		"GET /load_balancers/{id}":                              c.getBalancer,
+		"POST /load_balancers":                                  withBody(c.createBalancer),
+		"PUT /load_balancers/{id}":                              withBody(c.updateBalancer),
+		"DELETE /load_balancers/{id}":                           c.deleteBalancer,
+		"POST /load_balancers/{id}/actions/add_target":          onBalancer(c, c.addTarget),
+		"POST /load_balancers/{id}/actions/remove_target":       onBalancer(c, c.removeTarget),
+		"POST /load_balancers/{id}/actions/add_service":         onBalancer(c, c.addService),
+		"POST /load_balancers/{id}/actions/update_service":      onBalancer(c, c.updateService),
+		"POST /load_balancers/{id}/actions/delete_service":      onBalancer(c, c.deleteService),
+		"POST /load_balancers/{id}/actions/attach_to_network":   onBalancer(c, c.attachBalancer),
+		"POST /load_balancers/{id}/actions/detach_from_network": onBalancer(c, c.detachBalancer),
 
+		"GET /locations":             c.listLocations,
 		"GET /server_types":          c.listTypes,
 		"GET /pricing":               c.getPricing,
 		"GET /images":                c.listImages,
@@ -71,7 +81,7 @@ func (c *Cloud) route() {
 		"GET /placement_groups":      c.onlyOne,
 		"GET /placement_groups/{id}": c.onlyOne,
 
-		"/": func(*http.Request) reply { return refuse(http.StatusNotImplemented, "server_error", "not simulated") },
+		"/": c.notSimulated,
 	} {
 		c.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			status, body := c.answer(w.Header(), r, handle)
@@ -79,6 +89,18 @@ func (c *Cloud) route() {
 			_, _ = w.Write(body)
 		})
 	}
+}
+
+// notSimulated never answers 404, which a client would read as "gone".
+func (c *Cloud) notSimulated(r *http.Request) reply {
+	c.unsimulated = append(c.unsimulated, r.Method+" "+r.URL.Path)
+	return refuse(http.StatusNotImplemented, "server_error", "not simulated")
+}
+
+// Unsimulated returns the requests that the simulator had no answer to.
+func (c *Cloud) Unsimulated() []string {
+	defer c.enter()()
+	return slices.Clone(c.unsimulated)
 }
 
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) { c.mux.ServeHTTP(w, r) }
@@ -96,6 +118,10 @@ func (c *Cloud) answer(header http.Header, r *http.Request, handle func(*http.Re
 		header.Set("RateLimit-Limit", strconv.Itoa(hourlyBudget))
 		header.Set("RateLimit-Remaining", strconv.Itoa(int(c.budget)))
 		header.Set("RateLimit-Reset", strconv.FormatInt(time.Now().Unix()+int64(hourlyBudget-c.budget), 10))
+	}
+	if result.status == http.StatusNoContent {
+		header.Del("Content-Type")
+		return result.status, nil
 	}
 	body, err := json.Marshal(result.body)
 	if err != nil {

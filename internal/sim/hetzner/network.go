@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
-	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 
@@ -12,9 +11,8 @@ import (
 )
 
 const (
-	routesPerNetwork = 100
-	networkRange     = "10.0.0.0/8"
-	networkGateway   = "10.0.0.1"
+	networkRange   = "10.0.0.0/8"
+	networkGateway = "10.0.0.1"
 )
 
 type network struct {
@@ -33,27 +31,46 @@ func (c *Cloud) network(id int64) *network {
 	return first(c.networks, func(n *network) bool { return n.id == id })
 }
 
-// attach gives out the lowest free address, so one that was freed goes next.
+func (n *network) resource() resource { return resource{Type: "network", ID: n.id} }
+
 func (c *Cloud) attach(s *server, n *network, ipRange netip.Prefix) bool {
-	if !slices.Contains(n.subnets, subnet{kind: "cloud", prefix: ipRange}) {
-		return false
+	ip, free := c.freeAddress(n, ipRange)
+	if free {
+		s.attachments = append(s.attachments, &attachment{network: n.id, ip: ip})
 	}
+	return free
+}
+
+// freeAddress returns the lowest, so one that was freed goes next.
+func (c *Cloud) freeAddress(n *network, ipRange netip.Prefix) (netip.Addr, bool) {
+	if !slices.Contains(n.subnets, subnet{kind: "cloud", prefix: ipRange}) {
+		return netip.Addr{}, false
+	}
+	taken := c.takenAddresses(n)
+	for ip := ipRange.Addr().Next(); ipRange.Contains(ip.Next()); ip = ip.Next() {
+		if !taken[ip] {
+			return ip, true
+		}
+	}
+	return netip.Addr{}, false
+}
+
+func (c *Cloud) takenAddresses(n *network) map[netip.Addr]bool {
 	taken := map[netip.Addr]bool{netip.MustParseAddr(networkGateway): true}
-	for _, other := range c.servers {
-		if a := other.in(n.id); a != nil {
+	for _, s := range c.servers {
+		if a := s.in(n.id); a != nil {
 			taken[a.ip] = true
 			for _, alias := range a.aliases {
 				taken[netip.MustParseAddr(alias)] = true
 			}
 		}
 	}
-	for ip := ipRange.Addr().Next(); ipRange.Contains(ip.Next()); ip = ip.Next() {
-		if !taken[ip] {
-			s.attachments = append(s.attachments, &attachment{network: n.id, ip: ip})
-			return true
+	for _, b := range c.balancers {
+		if b.in(n.id) {
+			taken[b.attachment.ip] = true
 		}
 	}
-	return false
+	return taken
 }
 
 func (c *Cloud) viewNetwork(n *network) schema.Network {
@@ -73,7 +90,7 @@ func (c *Cloud) viewNetwork(n *network) schema.Network {
 		}
 	}
 	for _, b := range c.balancers {
-		if n.id == NetworkID {
+		if b.in(n.id) {
 			view.LoadBalancers = append(view.LoadBalancers, b.id)
 		}
 	}
@@ -93,28 +110,6 @@ func (c *Cloud) getNetwork(r *http.Request) reply {
 	return ok(object{"network": c.viewNetwork(n)})
 }
 
-func (c *Cloud) deleteRoute(r *http.Request, body schema.NetworkActionDeleteRouteRequest) reply {
-	n := c.network(pathID(r))
-	if n == nil {
-		return notFound("network")
-	}
-	on := resource{Type: "network", ID: n.id}
-	if c.busy(on) {
-		return refuse(http.StatusConflict, "conflict", "the network changed during the request, please retry")
-	}
-	named := func(route sim.Route) bool {
-		return route.Destination.String() == body.Destination && route.Gateway.String() == body.Gateway
-	}
-	if !slices.ContainsFunc(n.routes, named) {
-		return invalid("destination", "no such route")
-	}
-	return c.start("delete_route", on, nil, func(_ time.Time, succeeded bool) {
-		if succeeded {
-			n.routes = slices.DeleteFunc(n.routes, named)
-		}
-	}).accepted()
-}
-
 // AddNetwork adds another network with the same addresses, and returns its id.
 func (c *Cloud) AddNetwork(name string, routes ...sim.Route) int64 {
 	defer c.enter()()
@@ -127,24 +122,4 @@ func (c *Cloud) AddNetwork(name string, routes ...sim.Route) int64 {
 func (c *Cloud) AddVSwitch(ipRange netip.Prefix) {
 	defer c.enter()()
 	c.networks[0].subnets = append(c.networks[0].subnets, subnet{kind: "vswitch", prefix: ipRange})
-}
-
-// Routes returns those of [Network].
-func (c *Cloud) Routes() []sim.Route { return c.RoutesOf(NetworkID) }
-
-// RoutesOf returns the routes of any network.
-func (c *Cloud) RoutesOf(network int64) []sim.Route {
-	defer c.enter()()
-	return slices.Clone(c.network(network).routes)
-}
-
-// AddRoute adds a route to [Network] unless the table is full or has that destination.
-func (c *Cloud) AddRoute(route sim.Route) bool {
-	defer c.enter()()
-	n := c.networks[0]
-	if len(n.routes) >= routesPerNetwork || slices.ContainsFunc(n.routes, func(other sim.Route) bool { return other.Destination == route.Destination }) {
-		return false
-	}
-	n.routes = append(n.routes, route)
-	return true
 }

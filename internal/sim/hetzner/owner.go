@@ -22,6 +22,8 @@ type Spec struct {
 	Labels  map[string]string
 	// Placed puts it in [PlacementGroup].
 	Placed bool
+	// PrivateOnly leaves out its public addresses.
+	PrivateOnly bool
 }
 
 // AddServer adds a running server.
@@ -35,6 +37,9 @@ func (c *Cloud) AddServer(spec Spec) sim.Server {
 	order := schema.ServerCreateRequest{
 		Name:     cmp.Or(spec.Name, fmt.Sprintf("%s-%x", cmp.Or(spec.Group, "server"), c.lastID+1)),
 		Location: locations[0], Labels: &labels, Networks: []int64{cmp.Or(spec.Network, NetworkID)},
+	}
+	if spec.PrivateOnly {
+		order.PublicNet = &schema.ServerCreatePublicNet{}
 	}
 	if spec.Placed {
 		order.PlacementGroup = placementGroupID

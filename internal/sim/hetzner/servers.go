@@ -38,6 +38,10 @@ func (s *server) in(network int64) *attachment {
 	return first(s.attachments, func(a *attachment) bool { return a.network == network })
 }
 
+func (s *server) hasPublicIPv4() bool {
+	return s.order.PublicNet == nil || s.order.PublicNet.EnableIPv4
+}
+
 func (c *Cloud) server(id int64) *server {
 	return first(c.servers, func(s *server) bool { return s.id == id })
 }
@@ -79,7 +83,7 @@ func (c *Cloud) viewServer(s *server) serverView {
 		PublicNet: object{"ipv4": nil, "ipv6": nil, "floating_ips": []int64{}, "firewalls": []object{}},
 	}
 	public := s.order.PublicNet
-	if public == nil || public.EnableIPv4 {
+	if s.hasPublicIPv4() {
 		view.PublicNet["ipv4"] = schema.ServerPublicNetIPv4{ID: s.id, IP: fmt.Sprintf("198.18.%d.%d", s.id>>8&255, s.id&255)}
 	}
 	if public == nil || public.EnableIPv6 {
@@ -91,7 +95,7 @@ func (c *Cloud) viewServer(s *server) serverView {
 		})
 	}
 	for _, b := range c.balancers {
-		if b.has(s.id) {
+		if b.has(Target{ServerID: s.id}) {
 			view.LoadBalancers = append(view.LoadBalancers, b.id)
 		}
 	}
@@ -149,7 +153,7 @@ func (c *Cloud) remove(s *server, at time.Time) {
 	c.history = append(c.history, sim.Change{At: at, Server: s.neutral(), Deleted: true})
 	if c.dropTargets {
 		for _, b := range c.balancers {
-			b.drop(s.id)
+			b.drop(Target{ServerID: s.id})
 		}
 	}
 }

@@ -85,7 +85,9 @@ func (*World) Service() *corev1.Service {
 func (w *World) Backends() []sim.Backend {
 	var backends []sim.Backend
 	for _, t := range w.Targets(w.Balancer) {
-		backends = append(backends, sim.Backend{ServerID: strconv.FormatInt(t.ServerID, 10)})
+		if t.ServerID != 0 {
+			backends = append(backends, sim.Backend{ServerID: strconv.FormatInt(t.ServerID, 10)})
+		}
 	}
 	return backends
 }
@@ -97,8 +99,7 @@ func (w *World) AddBackend(s sim.Server) bool {
 
 // DropBackend implements [sim.World]. It also removes a target that the API can't.
 func (w *World) DropBackend(s sim.Server) {
-	defer w.enter()()
-	w.balancer(w.Balancer).drop(number(s.ID))
+	w.DropTarget(w.Balancer, Target{ServerID: number(s.ID)})
 }
 
 // Open builds an account on a wire to this world, as a newly started process
