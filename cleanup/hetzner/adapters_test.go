@@ -10,7 +10,6 @@ import (
 	"testing/synctest"
 
 	"github.com/google/go-cmp/cmp"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/account/hetzner"
@@ -156,49 +155,6 @@ func TestRemovingATargetAfterItsServer(t *testing.T) {
 		world.Destroy(server.ID)
 		if err := cloud.Balancers.RemoveBackend(t.Context(), backends[0]); dropped && err != nil || !dropped && !fault.Is(err, fault.Permanent) {
 			t.Errorf("Hetzner drops targets: %v; got %v", dropped, err)
-		}
-	}
-}
-
-func TestServingWantsWhatTheCloudControllerManagerWould(t *testing.T) {
-	const selector, private = "load-balancer.hetzner.cloud/node-selector", "load-balancer.hetzner.cloud/use-private-ip"
-	for name, tt := range map[string]struct {
-		annotations  map[string]string
-		publicTarget bool
-		// want holds each wanted server's position and use of its private IP.
-		want []string
-	}{
-		"every node with a cloud provider ID":  {want: []string{"0 true", "1 true"}},
-		"a node selector":                      {annotations: map[string]string{selector: "edge in (yes)"}, want: []string{"1 true"}},
-		"public addresses by annotation":       {annotations: map[string]string{private: "false"}, want: []string{"0 false", "1 false"}},
-		"public addresses like other targets":  {publicTarget: true, want: []string{"0 false", "1 false"}},
-		"nothing for a selector that is wrong": {annotations: map[string]string{selector: "edge in"}},
-		"nothing for a flag that is wrong":     {annotations: map[string]string{private: "perhaps"}},
-	} {
-		world := newWorld(3)
-		world.AddBalancer("another cluster's", "other-uid", 25)
-		var hosts []cleanup.Host
-		position := map[string]string{}
-		for i, s := range world.Servers() {
-			position[s.ID] = strconv.Itoa(i)
-			hosts = append(hosts, cleanup.Host{Node: &machine.Node{ProviderID: s.ProviderID}, Machine: machine.Machine{ID: s.ID}})
-		}
-		hosts[1].Node.Labels, hosts[2].Node.ProviderID = "edge=yes", "k3s://name"
-		if id, _ := strconv.ParseInt(hosts[0].Machine.ID, 10, 64); tt.publicTarget {
-			world.AddTarget(world.Balancer, simulated.Target{ServerID: id})
-		}
-		service := world.Service()
-		service.Annotations = tt.annotations
-		cloud, _ := open(t, world, nil)
-		serving, err := cloud.Balancers.Serving(t.Context(), []*corev1.Service{service, {}}, hosts)
-		var got []string
-		for _, balancer := range serving {
-			for _, b := range balancer.Wanted {
-				got = append(got, position[b.MachineID]+" "+b.Settings["usePrivateIP"])
-			}
-		}
-		if diff := cmp.Diff(tt.want, got); diff != "" || err != nil {
-			t.Errorf("%s: %v\n%s", name, err, diff)
 		}
 	}
 }

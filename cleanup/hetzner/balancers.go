@@ -16,16 +16,19 @@ import (
 // privateIPSetting is the key in a Backend's Settings.
 const privateIPSetting = "usePrivateIP"
 
-type balancers struct{ client *cloud.Client }
+type balancers struct {
+	client   *cloud.Client
+	defaults *observedDefaults
+}
 
-func (b balancers) list(ctx context.Context) ([]*hcloud.LoadBalancer, error) {
+func listBalancers(ctx context.Context, client *cloud.Client) ([]*hcloud.LoadBalancer, error) {
 	return whole(ctx, "load balancers", func(ctx context.Context, page hcloud.ListOpts) ([]*hcloud.LoadBalancer, *hcloud.Response, error) {
-		return b.client.API.LoadBalancer.List(ctx, hcloud.LoadBalancerListOpts{ListOpts: page})
+		return client.API.LoadBalancer.List(ctx, hcloud.LoadBalancerListOpts{ListOpts: page})
 	})
 }
 
 func (b balancers) Backends(ctx context.Context, machines []machine.Machine) ([]cleanup.Backend, error) {
-	all, err := b.list(ctx)
+	all, err := listBalancers(ctx, b.client)
 	var found []cleanup.Backend
 	for _, lb := range all {
 		for _, target := range targets(lb) {
@@ -57,6 +60,8 @@ func backend(lb *hcloud.LoadBalancer, serverID string, private bool) cleanup.Bac
 	}
 }
 
+func isPrivate(backend cleanup.Backend) bool { return backend.Settings[privateIPSetting] == "true" }
+
 func (b balancers) RemoveBackend(ctx context.Context, backend cleanup.Backend) error {
 	lb, server, err := ends(backend)
 	if err != nil {
@@ -79,7 +84,7 @@ func (b balancers) AddBackend(ctx context.Context, backend cleanup.Backend) erro
 	}
 	err = b.perform(ctx, lb, "adding "+backend.String(), func() (*hcloud.Action, *hcloud.Response, error) {
 		return b.client.API.LoadBalancer.AddServerTarget(ctx, lb, hcloud.LoadBalancerAddServerTargetOpts{
-			Server: server, UsePrivateIP: new(backend.Settings[privateIPSetting] == "true"),
+			Server: server, UsePrivateIP: new(isPrivate(backend)),
 		})
 	})
 	if fault.Code(err) == string(hcloud.ErrorCodeTargetAlreadyDefined) {

@@ -29,7 +29,7 @@ func New(client *cloud.Client, config Config) cleanup.Cloud {
 		Naming:    cloud.Naming,
 		Machines:  machines{client},
 		Router:    router{client, config},
-		Balancers: balancers{client},
+		Balancers: balancers{client, &observedDefaults{}},
 	}
 }
 

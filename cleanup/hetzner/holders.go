@@ -77,7 +77,7 @@ func (m machines) plan(ctx context.Context, networkID string) (*addressPlan, err
 	if len(network.LoadBalancers) == 0 {
 		return plan, nil
 	}
-	all, err := balancers(m).list(ctx)
+	all, err := listBalancers(ctx, m.client)
 	for _, lb := range all {
 		for _, private := range lb.PrivateNet {
 			if private.Network.ID == network.ID {

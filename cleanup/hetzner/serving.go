@@ -2,8 +2,9 @@ package hetzner
 
 import (
 	"context"
+	"fmt"
 	"slices"
-	"strconv"
+	"strings"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	corev1 "k8s.io/api/core/v1"
@@ -13,79 +14,86 @@ import (
 	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
 )
 
-// The cloud controller manager's label on a load balancer, and its annotations
-// on a Service.
-const (
-	serviceLabel           = "hcloud-ccm/service-uid"
-	nodeSelectorAnnotation = "load-balancer.hetzner.cloud/node-selector"
-	privateIPAnnotation    = "load-balancer.hetzner.cloud/use-private-ip"
-)
+// serviceLabel holds the UID of the first Service that the cloud controller
+// manager (CCM) used a load balancer for. It never overwrites the value.
+const serviceLabel = "hcloud-ccm/service-uid"
 
-// Serving leaves out a Service that the cloud controller manager gives up on:
-// one with several load balancers, or an annotation that doesn't parse.
-func (b balancers) Serving(ctx context.Context, services []*corev1.Service, nodes []cleanup.Host) ([]cleanup.Balancer, error) {
+// match is a Service and its load balancer.
+type match struct {
+	service     *corev1.Service
+	annotations annotations
+	lb          *hcloud.LoadBalancer
+}
+
+// Serving lists the project's load balancers once, however many Services there are.
+func (b balancers) Serving(ctx context.Context, services []*corev1.Service, hosts []cleanup.Host) ([]cleanup.Balancer, error) {
 	if len(services) == 0 {
 		return nil, nil
 	}
-	all, err := b.list(ctx)
+	all, err := listBalancers(ctx, b.client)
 	if err != nil {
 		return nil, err
 	}
-	byService := map[string][]*hcloud.LoadBalancer{}
-	for _, lb := range all {
-		if uid := lb.Labels[serviceLabel]; uid != "" {
-			byService[uid] = append(byService[uid], lb)
+	var (
+		index   = newIndex(all)
+		matches []match
+		serving []cleanup.Balancer
+	)
+	for _, service := range services {
+		found := index.find(service)
+		parsed, err := parseAnnotations(service)
+		switch {
+		case len(found) == 0:
+		case len(found) > 1:
+			serving = append(serving, cleanup.Balancer{Service: service, Problem: ambiguous(service, found)})
+		case err != nil:
+			serving = append(serving, cleanup.Balancer{Service: service, Problem: err.Error()})
+		default:
+			matches = append(matches, match{service, parsed, found[0]})
 		}
 	}
-	var serving []cleanup.Balancer
-	for _, service := range services {
-		own := byService[string(service.UID)]
-		selector, selectorErr := labels.Parse(service.Annotations[nodeSelectorAnnotation])
-		if len(own) != 1 || selectorErr != nil {
-			continue
-		}
-		if private, ok := usesPrivateIP(service, own[0]); ok {
-			serving = append(serving, balancer(service, own[0], wanted(own[0], nodes, selector, private)))
-		}
+	b.defaults.learn(all, matches)
+	for _, m := range matches {
+		serving = append(serving, b.describe(m, hosts))
 	}
 	return serving, nil
 }
 
-func balancer(service *corev1.Service, lb *hcloud.LoadBalancer, wanted []cleanup.Backend) cleanup.Balancer {
-	id := cloud.FormatID(lb.ID)
-	b := cleanup.Balancer{Service: service, ID: id, Name: lb.Name, Backends: targets(lb), Wanted: wanted}
-	// One that only targets of other kinds serve is not an empty pool.
-	if len(lb.Targets) == 0 || len(b.Backends)+len(wanted) > 0 {
-		b.Pools = []string{id}
+func (b balancers) describe(m match, hosts []cleanup.Host) cleanup.Balancer {
+	id := cloud.FormatID(m.lb.ID)
+	balancer := cleanup.Balancer{Service: m.service, ID: id, Name: m.lb.Name, Pools: []string{id}, Backends: targets(m.lb)}
+	// The CCM counts entries, so a label selector takes one place whatever it selects.
+	balancer.Others = len(m.lb.Targets) - len(balancer.Backends)
+	if m.lb.LoadBalancerType != nil {
+		balancer.Limit = m.lb.LoadBalancerType.MaxTargets
 	}
-	if lb.LoadBalancerType != nil {
-		// Targets of other kinds, such as Robot machines, take up places too.
-		b.Limit = max(0, lb.LoadBalancerType.MaxTargets-(len(lb.Targets)-len(b.Backends)))
+	wanted := wantedHosts(hosts, m.annotations.nodeSelector)
+	private := b.usesPrivateIP(m, wanted)
+	for _, host := range wanted {
+		balancer.Wanted = append(balancer.Wanted, backend(m.lb, host.Machine.ID, private))
 	}
-	return b
+	return balancer
 }
 
-func wanted(lb *hcloud.LoadBalancer, nodes []cleanup.Host, selector labels.Selector, private bool) []cleanup.Backend {
-	var backends []cleanup.Backend
-	for _, host := range nodes {
-		// The controller knows a Node by its provider ID alone.
-		if id, ok := cloud.Naming.Parse(host.Node.ProviderID); ok && id == host.Machine.ID && selector.Matches(host.Node.Labels) {
-			backends = append(backends, backend(lb, id, private))
+// wantedHosts applies the CCM's two exclusions. It knows a Node by its provider
+// ID alone, and skips one that has none or another provider's.
+func wantedHosts(hosts []cleanup.Host, selector labels.Selector) []cleanup.Host {
+	var wanted []cleanup.Host
+	for _, host := range hosts {
+		id, ok := cloud.Naming.Parse(host.Node.ProviderID)
+		if ok && id == host.Machine.ID && selector.Matches(host.Node.Labels) {
+			wanted = append(wanted, host)
 		}
 	}
-	return backends
+	return wanted
 }
 
-// usesPrivateIP follows the annotation. The controller's default is in its own
-// environment, so without one it follows the targets that are there, and with
-// none it keeps traffic off the public network if it can.
-func usesPrivateIP(service *corev1.Service, lb *hcloud.LoadBalancer) (private, ok bool) {
-	if text, set := service.Annotations[privateIPAnnotation]; set {
-		private, err := strconv.ParseBool(text)
-		return private, err == nil
+func ambiguous(service *corev1.Service, found []*hcloud.LoadBalancer) string {
+	var names []string
+	for _, lb := range found {
+		names = append(names, lb.Name)
 	}
-	if i := slices.IndexFunc(lb.Targets, func(t hcloud.LoadBalancerTarget) bool { return t.Type == hcloud.LoadBalancerTargetTypeServer }); i >= 0 {
-		return lb.Targets[i].UsePrivateIP, true
-	}
-	return len(lb.PrivateNet) > 0, true
+	slices.Sort(names)
+	return fmt.Sprintf("load balancers %s all have the label %s=%s, so the cloud controller manager updates none of them; take the label off all but one",
+		strings.Join(names, ", "), serviceLabel, service.UID)
 }

@@ -92,6 +92,7 @@ func (r *records) absorb(asOf version, raw *hcloud.Server) {
 		return
 	}
 	s.ID, s.Name, s.Status, s.Labels, s.Attachments = raw.ID, raw.Name, raw.Status, raw.Labels, attachments(raw)
+	s.PublicIPv4 = !raw.PublicNet.IPv4.IsUnspecified()
 	s.read = asOf
 	if raw.ServerType != nil {
 		r.types[raw.ServerType.Name] = raw.ServerType

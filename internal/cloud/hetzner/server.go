@@ -38,6 +38,8 @@ type Server struct {
 	Status      hcloud.ServerStatus
 	Labels      map[string]string
 	Attachments []Attachment
+	// PublicIPv4 is set if it has such an address.
+	PublicIPv4 bool
 
 	// Work is what this client is doing to it.
 	Work Work
