@@ -23,6 +23,8 @@ type Wire struct {
 	latency  time.Duration
 	meddle   func(*http.Request) Mishap
 	requests []Request
+	// unsimulated are the endpoints that the simulator was asked for and lacks.
+	unsimulated []string
 }
 
 // Mishap is what goes wrong with one request. The zero value is nothing.
@@ -45,7 +47,7 @@ type Request struct {
 
 var errReset = errors.New("connection reset by peer")
 
-// NewWire connects to a simulator.
+// NewWire connects to a simulator. Tests use [NewTestWire].
 func NewWire(cloud http.Handler) *Wire { return &Wire{cloud: cloud} }
 
 // SetLatency delays every request.
@@ -107,9 +109,9 @@ func (w *Wire) carry(reply http.ResponseWriter, r *http.Request) error {
 	}
 	switch {
 	case mishap.Status == 0 && !mishap.Reset:
-		w.cloud.ServeHTTP(reply, r)
+		w.deliver(reply, r)
 	case mishap.Delivered:
-		w.cloud.ServeHTTP(httptest.NewRecorder(), r)
+		w.deliver(httptest.NewRecorder(), r)
 	}
 	if mishap.Then != nil {
 		mishap.Then()

@@ -65,6 +65,10 @@ type Layout struct {
 	// Step is how long the cloud's slow operations take. Zero means a
 	// realistic time. When set, the settings also poll that much faster.
 	Step time.Duration
+	// NoBalancer leaves the load balancer for a real cloud controller manager to
+	// create. The World's Service then has no status, and its backends are those
+	// of the load balancer that was created.
+	NoBalancer bool
 }
 
 // Group is a node group of 2-CPU, 4 GiB machines.

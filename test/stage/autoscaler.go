@@ -2,7 +2,6 @@ package stage
 
 import (
 	"encoding/json"
-	"os"
 	"testing"
 
 	"github.com/tidyscale/tidyscale/test/pki"
@@ -11,11 +10,7 @@ import (
 // NeedAutoscaler returns the path of cluster-autoscaler, or skips the test.
 func NeedAutoscaler(t testing.TB) string {
 	t.Helper()
-	path := os.Getenv("CLUSTER_AUTOSCALER")
-	if path == "" {
-		t.Skip("set CLUSTER_AUTOSCALER to the path of a cluster-autoscaler binary to run this test")
-	}
-	return Tool(t, path)
+	return Need(t, "CLUSTER_AUTOSCALER", "cluster-autoscaler")
 }
 
 // RunAutoscaler starts the real autoscaler with waits of seconds. It calls the

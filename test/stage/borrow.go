@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
@@ -32,6 +33,7 @@ func BorrowCluster(t testing.TB) *Cluster {
 func (c *Cluster) wipe(ctx context.Context) error {
 	now, all := *metav1.NewDeleteOptions(0), metav1.ListOptions{}
 	errs := []error{
+		c.dropFinalizers(ctx),
 		c.Pods().DeleteCollection(ctx, now, all),
 		c.CoreV1().Nodes().DeleteCollection(ctx, now, all),
 		c.CoreV1().Events(metav1.NamespaceDefault).DeleteCollection(ctx, now, all),
@@ -41,6 +43,24 @@ func (c *Cluster) wipe(ctx context.Context) error {
 		c.CoreV1().RESTClient().Delete().Namespace(metav1.NamespaceDefault).Resource("services").Param("fieldSelector", "metadata.name!=kubernetes").Do(ctx).Error(),
 	}
 	return errors.Join(errs...)
+}
+
+// dropFinalizers frees the Services of a cloud controller manager that has ended.
+func (c *Cluster) dropFinalizers(ctx context.Context) error {
+	services := c.CoreV1().Services(metav1.NamespaceDefault)
+	all, err := services.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for _, service := range all.Items {
+		if len(service.Finalizers) == 0 {
+			continue
+		}
+		if _, err := services.Patch(ctx, service.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func stopSpares() {

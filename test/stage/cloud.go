@@ -25,7 +25,7 @@ type Cloud struct {
 
 // NewCloud serves a world.
 func NewCloud(t testing.TB, world sim.World) *Cloud {
-	c := &Cloud{World: world, Wire: sim.NewWire(world)}
+	c := &Cloud{World: world, Wire: sim.NewTestWire(t, world)}
 	server := httptest.NewServer(c.Wire)
 	t.Cleanup(server.Close)
 	c.URL = server.URL

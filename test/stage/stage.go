@@ -1,10 +1,11 @@
 // Package stage sets real programs around tidyscale for end-to-end tests:
-// kube-apiserver and etcd, the built binary and cluster-autoscaler, with
-// stand-ins for what needs a real machine. Everything binds to loopback, and
-// is stopped when its test ends.
+// kube-apiserver and etcd, the built binary, cluster-autoscaler and the cloud
+// controller managers (CCMs), with stand-ins for what needs a real machine.
+// Everything binds to loopback, and is stopped when its test ends.
 //
-// kube-apiserver and etcd come from PATH. The variables TIDYSCALE and
-// CLUSTER_AUTOSCALER hold the absolute paths of those two programs.
+// kube-apiserver and etcd come from PATH. The variables TIDYSCALE,
+// CLUSTER_AUTOSCALER, HCLOUD_CCM, LINODE_CCM and OPENSTACK_CCM hold the absolute
+// paths of the other programs.
 package stage
 
 import (
@@ -68,6 +69,16 @@ func Tool(t testing.TB, name string) string {
 	path, err := exec.LookPath(name)
 	must(t, err)
 	return path
+}
+
+// Need returns the path of a program from a variable, or skips the test.
+func Need(t testing.TB, variable, program string) string {
+	t.Helper()
+	path := os.Getenv(variable)
+	if path == "" {
+		t.Skipf("set %s to the path of a %s binary to run this test", variable, program)
+	}
+	return Tool(t, path)
 }
 
 // File saves content where it lasts as long as the test.

@@ -1,6 +1,6 @@
 // Package cluster is a Kubernetes in memory, for the demo and for tests that
 // need no API server. Its Cluster is an engine.Cluster, and its Mirror plays
-// the kubelets and the cloud controller manager.
+// the kubelets and a cloud controller manager that leaks.
 package cluster
 
 import (
@@ -31,14 +31,15 @@ type Cluster struct {
 	services []*corev1.Service
 	uids     int
 
-	nodesChanged   chan struct{}
-	serviceWatches watches[*corev1.Service]
-	syncWatches    watches[*corev1.Event]
+	nodesChanged    chan struct{}
+	servicesChanged chan struct{}
+	serviceWatches  watches[*corev1.Service]
+	syncWatches     watches[*corev1.Event]
 }
 
 // New returns an empty cluster.
 func New() *Cluster {
-	return &Cluster{nodes: map[string]*machine.Node{}, nodesChanged: make(chan struct{})}
+	return &Cluster{nodes: map[string]*machine.Node{}, nodesChanged: make(chan struct{}), servicesChanged: make(chan struct{})}
 }
 
 // SetDown starts or ends an outage of the API server.
@@ -149,7 +150,7 @@ func (c *Cluster) withNode(node *machine.Node, change func()) error {
 func (c *Cluster) SetService(service *corev1.Service) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.serviceWatches.send(service.DeepCopy())
+	c.announceService(service)
 	if i := c.findService(service.Namespace, service.Name); i >= 0 {
 		c.services[i] = service.DeepCopy()
 		return
@@ -162,6 +163,7 @@ func (c *Cluster) RemoveService(namespace, name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if i := c.findService(namespace, name); i >= 0 {
+		c.announceService(c.services[i])
 		c.services = slices.Delete(c.services, i, i+1)
 	}
 }
@@ -211,6 +213,6 @@ func (c *Cluster) Annotate(_ context.Context, service *corev1.Service, key, valu
 		return errors.New("the Service is gone")
 	}
 	metav1.SetMetaDataAnnotation(&c.services[i].ObjectMeta, key, value)
-	c.serviceWatches.send(c.services[i].DeepCopy())
+	c.announceService(c.services[i])
 	return nil
 }

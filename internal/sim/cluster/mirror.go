@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim"
@@ -23,10 +24,16 @@ type Mirror struct {
 	Kubelet func(server sim.Server, node *machine.Node) bool
 	// KeepNodes leaves the Node of a machine that is gone, as NotReady.
 	KeepNodes bool
+	// KubeletsOnly leaves routes, backends and the deletion of Nodes to a cloud
+	// controller manager, such as package ccm's. A Node is then Ready while its
+	// machine runs, and for NotReadyAfter more.
+	KubeletsOnly  bool
+	NotReadyAfter time.Duration
 
 	mu sync.Mutex
 	// joined holds the Node name of each machine that has registered.
-	joined map[string]string
+	joined     map[string]string
+	heartbeats sim.Heartbeats
 	// Like Kubernetes, it hands out ranges in turn and not the lowest free one.
 	nextRange int
 }
@@ -50,6 +57,26 @@ func (m *Mirror) Sync() {
 		m.joined = map[string]string{}
 	}
 	servers := m.World.Servers()
+	if m.KubeletsOnly {
+		m.reportReadiness(servers)
+	} else {
+		m.removeGone(servers)
+	}
+	for _, s := range servers {
+		if _, joined := m.joined[s.ID]; s.Running && !joined {
+			m.join(s)
+		}
+	}
+}
+
+func (m *Mirror) reportReadiness(servers []sim.Server) {
+	for id, ready := range m.heartbeats.Changes(servers, m.NotReadyAfter) {
+		m.Cluster.Edit(m.joined[id], func(n *machine.Node) { n.Ready = ready })
+		m.heartbeats.Reported(id, ready)
+	}
+}
+
+func (m *Mirror) removeGone(servers []sim.Server) {
 	exists := make(map[string]bool, len(servers))
 	for _, s := range servers {
 		exists[s.ID] = true
@@ -65,11 +92,6 @@ func (m *Mirror) Sync() {
 			m.Cluster.Remove(name)
 		}
 	}
-	for _, s := range servers {
-		if _, joined := m.joined[s.ID]; s.Running && !joined {
-			m.join(s)
-		}
-	}
 }
 
 func (m *Mirror) join(s sim.Server) {
@@ -83,6 +105,10 @@ func (m *Mirror) join(s sim.Server) {
 	}
 	m.joined[s.ID] = node.Name
 	m.Cluster.Add(node)
+	if m.KubeletsOnly {
+		m.heartbeats.Reported(s.ID, true)
+		return
+	}
 	for _, podCIDR := range node.PodCIDRs {
 		m.World.AddRoute(sim.Route{Destination: podCIDR, Gateway: s.IP})
 	}

@@ -20,6 +20,19 @@ func (c *Cluster) announceNodes() {
 	c.nodesChanged = make(chan struct{})
 }
 
+// ServicesChanged returns a channel that is closed at the next change to a Service.
+func (c *Cluster) ServicesChanged() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.servicesChanged
+}
+
+func (c *Cluster) announceService(service *corev1.Service) {
+	c.serviceWatches.send(service.DeepCopy())
+	close(c.servicesChanged)
+	c.servicesChanged = make(chan struct{})
+}
+
 // WatchServices implements engine.Cluster.
 func (c *Cluster) WatchServices(ctx context.Context, changed func(*corev1.Service)) error {
 	return c.serviceWatches.follow(ctx, c.Down, changed)

@@ -55,6 +55,9 @@ type Options struct {
 	NoMirror  bool
 	Kubelet   func(sim.Server, *machine.Node) bool
 	KeepNodes bool
+	// KubeletsOnly and NotReadyAfter are the Mirror's, for a test with a CCM.
+	KubeletsOnly  bool
+	NotReadyAfter time.Duration
 	// Tick is how often the mirror and the waits look: every second.
 	Tick time.Duration
 }
@@ -99,6 +102,9 @@ func Prepare(t testing.TB, options Options) *Rig {
 	if r.World != nil {
 		r.prepareWorld()
 	}
+	if r.Wire != nil {
+		r.Wire.FailOnUnsimulated(t)
+	}
 	t.Cleanup(func() {
 		r.Stop()
 		if t.Failed() {
@@ -121,7 +127,10 @@ func (r *Rig) prepareWorld() {
 	if r.Wire == nil {
 		r.Wire = sim.NewWire(r.World)
 	}
-	r.Mirror = &cluster.Mirror{Cluster: r.Cluster, World: r.World, Kubelet: r.Kubelet, KeepNodes: r.KeepNodes}
+	r.Mirror = &cluster.Mirror{
+		Cluster: r.Cluster, World: r.World, Kubelet: r.Kubelet, KeepNodes: r.KeepNodes,
+		KubeletsOnly: r.KubeletsOnly, NotReadyAfter: r.NotReadyAfter,
+	}
 	if r.NoMirror {
 		return
 	}
@@ -145,24 +154,9 @@ func (r *Rig) Start() {
 // TryStart is Start for tests of start-up errors.
 func (r *Rig) TryStart() error {
 	r.t.Helper()
-	if err := r.Settings.Validate(); err != nil {
-		return err
-	}
-	env, wire := r.Env, r.Wire
-	opened, err := r.Settings.Open(account.Env{
-		Getenv: func(name string) string { return env[name] }, Log: slog.New(slog.DiscardHandler), UserAgent: "tidyscale-test",
-		Transport: func(base http.RoundTripper) http.RoundTripper {
-			if wire != nil {
-				return wire
-			}
-			return base
-		},
-	})
+	opened, err := r.Open()
 	if err != nil {
 		return err
-	}
-	if r.Adapt != nil {
-		r.Adapt(opened)
 	}
 	config := engine.Config{
 		Accounts: []*account.Account{opened}, Policy: r.Policy, Hooks: r.Hooks, Sweep: r.Sweep, Guard: r.Guard,
@@ -181,6 +175,30 @@ func (r *Rig) TryStart() error {
 		time.Sleep(10 * time.Millisecond)
 	}
 	return nil
+}
+
+// Open opens the account as a new process would.
+func (r *Rig) Open() (*account.Account, error) {
+	if err := r.Settings.Validate(); err != nil {
+		return nil, err
+	}
+	env, wire := r.Env, r.Wire
+	opened, err := r.Settings.Open(account.Env{
+		Getenv: func(name string) string { return env[name] }, Log: slog.New(slog.DiscardHandler), UserAgent: "tidyscale-test",
+		Transport: func(base http.RoundTripper) http.RoundTripper {
+			if wire != nil {
+				return wire
+			}
+			return base
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	if r.Adapt != nil {
+		r.Adapt(opened)
+	}
+	return opened, nil
 }
 
 // Stop kills the process: requests in flight are cut off and nothing is saved.
