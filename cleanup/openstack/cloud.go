@@ -33,7 +33,7 @@ func New(client *cloud.Client, options Options) cleanup.Cloud {
 		Hooks:    []cleanup.Hook{&addressPairs{client: client}},
 	}
 	if len(options.Routers) > 0 {
-		c.Router = router{client, options}
+		c.Router = &router{client: client, options: options}
 	}
 	if !options.NoBalancers {
 		c.Balancers = &balancers{client: client, options: options}

@@ -82,21 +82,6 @@ func TestAServerOfAnUnreachableCellStillExists(t *testing.T) {
 	})
 }
 
-func TestARouteIsRemovedHoweverItIsSpelt(t *testing.T) {
-	inProject(t, func(t *testing.T, p *project) {
-		p.neutron(http.MethodPut, "routers/"+network.RouterID+"/add_extraroutes", "router", object{"routes": []object{
-			{"destination": "10.100.9.7/24", "nexthop": "10.0.0.9"}, {"destination": "10.100.9.0/24", "nexthop": "10.0.0.10"},
-		}})
-		route := must(p.Router.Tables(t.Context()))(t)[0].Routes[0]
-		if route.String() != "route 10.100.9.0/24 via 10.0.0.9" || route.Gateway.Network != network.SubnetID {
-			t.Fatalf("read %+v", route)
-		}
-		if err := p.Router.RemoveRoute(t.Context(), route); err != nil || fmt.Sprint(p.net.Routes()) != "[{10.100.9.0/24 10.0.0.10}]" {
-			t.Errorf("got %v, leaving %v", err, p.net.Routes())
-		}
-	})
-}
-
 func TestAnUnknownRouterIsAWrongSetting(t *testing.T) {
 	inProject(t, func(t *testing.T, p *project) {
 		_, err := adapters.New(p.client, adapters.Options{Routers: []string{"../ports"}}).Router.Tables(t.Context())

@@ -3,12 +3,8 @@ package openstack
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"net/netip"
 	"slices"
-	"time"
-
-	"github.com/gophercloud/gophercloud/v2"
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
@@ -19,8 +15,6 @@ import (
 // AddressPairsHook names the hook that takes a departed Node's pod CIDR out of
 // the allowed address pairs of the cluster's remaining ports.
 const AddressPairsHook = "address-pairs"
-
-const pairPatience = 10 * time.Second
 
 type addressPairs struct {
 	client *cloud.Client
@@ -108,8 +102,6 @@ func orphaned(pair netip.Prefix, departed *machine.Node, survey cleanup.Survey) 
 		!slices.ContainsFunc(survey.Live.All(), wanted)
 }
 
-// Remove reads back, because If-Match is no strict compare-and-swap:
-// simultaneous writers to a port can all get 200.
 func (h *addressPairs) Remove(ctx context.Context, leftover cleanup.Leftover) error {
 	portID, doomed := leftover.Detail["port"], pair{IP: leftover.Detail["ip"], MAC: leftover.Detail["mac"]}
 	neutron, err := h.client.Network(ctx)
@@ -121,29 +113,16 @@ func (h *addressPairs) Remove(ctx context.Context, leftover cleanup.Leftover) er
 		return err
 	}
 	defer release()
-	err = until(ctx, pairPatience, "other writers still put it back", func() (bool, error) {
+	err = until(ctx, replacePatience, "other writers still put it back", func() (bool, error) {
 		p, err := cloud.Get[port](ctx, neutron, "port", "ports", portID)
 		if err != nil || !slices.Contains(p.Pairs, doomed) {
 			return true, err
 		}
 		p.Pairs = slices.DeleteFunc(p.Pairs, func(kept pair) bool { return kept == doomed })
-		if err := writePairs(ctx, neutron, p); cloud.Status(err) != http.StatusPreconditionFailed {
-			return false, err
-		}
-		return false, nil
+		return false, replaceList(ctx, neutron, p.Revision, listUpdate[pair]{"port": {"allowed_address_pairs": p.Pairs}}, "ports", portID)
 	})
 	if err != nil && !fault.Is(err, fault.NotFound) {
 		return fmt.Errorf("removing %s: %w", leftover.What, err)
 	}
 	return nil
-}
-
-func writePairs(ctx context.Context, neutron *gophercloud.ServiceClient, p port) error {
-	options := &gophercloud.RequestOpts{OkCodes: []int{http.StatusOK}}
-	if p.Revision != nil {
-		options.MoreHeaders = map[string]string{"If-Match": fmt.Sprintf("revision_number=%d", *p.Revision)}
-	}
-	body := map[string]map[string][]pair{"port": {"allowed_address_pairs": p.Pairs}}
-	_, err := neutron.Put(ctx, cloud.URL(neutron, "ports", p.ID), body, nil, options) //nolint:bodyclose // The SDK closes it.
-	return cloud.Classify(err)
 }

@@ -3,11 +3,8 @@ package openstack
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"net/netip"
 	"slices"
-
-	"github.com/gophercloud/gophercloud/v2"
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
@@ -16,13 +13,15 @@ import (
 )
 
 type router struct {
-	client  *cloud.Client
-	options Options
+	client   *cloud.Client
+	options  Options
+	rewrites turns
 }
 
 type routerBody struct {
-	Name   string       `json:"name,omitempty"`
-	Routes []extraRoute `json:"routes"`
+	Name     string       `json:"name"`
+	Routes   []extraRoute `json:"routes"`
+	Revision *int         `json:"revision_number"`
 }
 
 // extraRoute is kept as text, which is how Neutron compares routes.
@@ -36,7 +35,12 @@ func (e extraRoute) gateway() netip.Addr {
 	return ip
 }
 
-func (r router) Tables(ctx context.Context) ([]cleanup.RouteTable, error) {
+// is reports whether e is some spelling of the route.
+func (e extraRoute) is(route cleanup.Route) bool {
+	return parseRange(e.Destination) == route.Destination && e.gateway() == route.Gateway.IP
+}
+
+func (r *router) Tables(ctx context.Context) ([]cleanup.RouteTable, error) {
 	var tables []cleanup.RouteTable
 	for _, id := range r.options.Routers {
 		table, err := r.table(ctx, id)
@@ -51,7 +55,7 @@ func (r router) Tables(ctx context.Context) ([]cleanup.RouteTable, error) {
 	return tables, nil
 }
 
-func (r router) table(ctx context.Context, id string) (cleanup.RouteTable, error) {
+func (r *router) table(ctx context.Context, id string) (cleanup.RouteTable, error) {
 	neutron, err := r.client.Network(ctx)
 	if err != nil {
 		return cleanup.RouteTable{}, err
@@ -81,7 +85,7 @@ func (r router) table(ctx context.Context, id string) (cleanup.RouteTable, error
 	return table, nil
 }
 
-func (r router) subnets(ctx context.Context, routerID string) ([]subnet, error) {
+func (r *router) subnets(ctx context.Context, routerID string) ([]subnet, error) {
 	ports, err := listWhere[port](ctx, r.client, "ports", "device_id", []string{routerID}, portFields)
 	if err != nil {
 		return nil, err
@@ -93,44 +97,4 @@ func (r router) subnets(ctx context.Context, routerID string) ([]subnet, error) 
 		}
 	}
 	return listWhere[subnet](ctx, r.client, "subnets", "id", ids, subnetFields)
-}
-
-// RemoveRoute uses remove_extraroutes, which is atomic. Reading the list and
-// writing it back loses the changes that OCCM makes meanwhile.
-func (r router) RemoveRoute(ctx context.Context, route cleanup.Route) error {
-	left, err := r.remove(ctx, route, extraRoute{route.Destination.String(), route.Gateway.IP.String()})
-	if err == nil && len(left) > 0 {
-		// It is spelt another way, with host bits or in upper case.
-		left, err = r.remove(ctx, route, left...)
-	}
-	switch {
-	case fault.Code(err) == "RouterNotFound":
-		return nil
-	case fault.Is(err, fault.NotFound):
-		return fault.Errorf(fault.TryLater, "removing %s: the reply is not Neutron's own: %w", route, err)
-	case cloud.Status(err) == http.StatusNotFound && fault.Is(err, fault.Permanent):
-		return fmt.Errorf("removing %s needs Neutron's extraroute-atomic extension: %w", route, err)
-	case err != nil:
-		return fmt.Errorf("removing %s: %w", route, err)
-	case len(left) > 0:
-		return fault.Errorf(fault.TryLater, "router %s still has the %s", route.Table, route)
-	}
-	return nil
-}
-
-// remove sends some spellings of a route, and returns those that remain.
-func (r router) remove(ctx context.Context, route cleanup.Route, spellings ...extraRoute) ([]extraRoute, error) {
-	neutron, err := r.client.Network(ctx)
-	if err != nil {
-		return nil, err
-	}
-	type envelope struct {
-		Router routerBody `json:"router"`
-	}
-	var reply envelope
-	_, err = neutron.Put(ctx, cloud.URL(neutron, "routers", route.Table, "remove_extraroutes"), //nolint:bodyclose // The SDK closes it.
-		envelope{routerBody{Routes: spellings}}, &reply, &gophercloud.RequestOpts{OkCodes: []int{http.StatusOK}})
-	return slices.DeleteFunc(reply.Router.Routes, func(e extraRoute) bool {
-		return parseRange(e.Destination) != route.Destination || e.gateway() != route.Gateway.IP
-	}), cloud.Classify(err)
 }

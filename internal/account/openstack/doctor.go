@@ -86,15 +86,20 @@ func (d doctor) router(ctx context.Context) account.Finding {
 	}
 	type extension struct{ Alias string }
 	extensions, err := listNeutron[extension](ctx, d.client, nil, "extensions")
-	if err == nil && !slices.Contains(extensions, extension{"extraroute-atomic"}) {
-		err = errors.New("without the extraroute-atomic extension, Neutron can't remove one route safely")
-	}
 	if err != nil {
-		return finding("router", account.Failure, err.Error(), "Removing routes needs the Train release or later; or leave routers out.")
+		return finding("router", account.Failure, err.Error(), "Check that Neutron answers: openstack extension list --network")
 	}
 	var parts []string
 	for _, table := range tables {
 		parts = append(parts, fmt.Sprintf("router %s has %d of %d routes", table.Name, len(table.Routes), table.Limit))
+	}
+	if !slices.Contains(extensions, extension{"extraroute-atomic"}) {
+		if !slices.Contains(extensions, extension{"revision-if-match"}) {
+			return finding("router", account.Warning,
+				"Neutron has neither extraroute-atomic nor revision-if-match, so removing a route can undo another writer's change",
+				"Ask the cloud's operator for either extension, or leave routers out.")
+		}
+		parts = append(parts, "Neutron lists no extraroute-atomic, as with OVN, so routes are removed by rewriting the list")
 	}
 	if slices.ContainsFunc(tables, func(t cleanup.RouteTable) bool { return len(t.Routes) >= t.Limit }) {
 		return finding("router", account.Warning, strings.Join(parts, "; "), "Look for dead routes with tidyscale sweep. If the cloud allows more, set maxRoutes.")

@@ -124,28 +124,34 @@ func TestDoctor(t *testing.T) {
 		catalog  openstack.Catalog
 		meddle   func(*http.Request) sim.Mishap
 		url      string
+		ovn      bool
 		want     []string
 	}{
-		"all is well":         {},
-		"no Octavia":          {catalog: openstack.Catalog{Omit: []string{"load-balancer"}}},
-		"no role for Octavia": {meddle: refuseOctavia, want: []string{"load balancers failure"}},
-		"Octavia ignored":     {meddle: refuseOctavia, settings: settings.Settings{LoadBalancers: settings.LoadBalancers{Ignore: true}}},
-		"only a reader":       {catalog: openstack.Catalog{Roles: []string{"reader"}}, want: []string{"roles warning"}},
-		"an administrator":    {catalog: openstack.Catalog{Roles: []string{"admin", "member"}}, want: []string{"roles warning"}},
-		"no router is set":    {settings: settings.Settings{Routers: []string{}}, want: []string{"router warning"}},
-		"an unknown router":   {settings: settings.Settings{Routers: []string{"other"}}, want: []string{"router failure"}},
-		"a full router":       {settings: settings.Settings{MaxRoutes: 1}, want: []string{"router warning"}},
-		"no verification":     {settings: settings.Settings{Insecure: true}, want: []string{"TLS warning"}},
-		"plain HTTP":          {url: "http://keystone.invalid", want: []string{"TLS warning"}},
-		"plain HTTP, refused": {url: "HTTP://keystone.invalid:5000", meddle: reset, want: []string{"credentials failure", "TLS warning"}},
-		"plain HTTP at home":  {url: "http://localhost:1"},
-		"HTTPS":               {url: "https://keystone.invalid"},
-		"a wrong region":      {settings: settings.Settings{Region: "East"}, want: []string{"servers failure", "router failure", "load balancers failure"}},
-		"Keystone is down":    {meddle: reset, want: []string{"credentials failure"}},
+		"all is well":            {},
+		"no Octavia":             {catalog: openstack.Catalog{Omit: []string{"load-balancer"}}},
+		"no role for Octavia":    {meddle: refuseOctavia, want: []string{"load balancers failure"}},
+		"Octavia ignored":        {meddle: refuseOctavia, settings: settings.Settings{LoadBalancers: settings.LoadBalancers{Ignore: true}}},
+		"only a reader":          {catalog: openstack.Catalog{Roles: []string{"reader"}}, want: []string{"roles warning"}},
+		"an administrator":       {catalog: openstack.Catalog{Roles: []string{"admin", "member"}}, want: []string{"roles warning"}},
+		"no router is set":       {settings: settings.Settings{Routers: []string{}}, want: []string{"router warning"}},
+		"an unknown router":      {settings: settings.Settings{Routers: []string{"other"}}, want: []string{"router failure"}},
+		"Neutron with OVN":       {ovn: true},
+		"a full router with OVN": {ovn: true, settings: settings.Settings{MaxRoutes: 1}, want: []string{"router warning"}},
+		"a full router":          {settings: settings.Settings{MaxRoutes: 1}, want: []string{"router warning"}},
+		"no verification":        {settings: settings.Settings{Insecure: true}, want: []string{"TLS warning"}},
+		"plain HTTP":             {url: "http://keystone.invalid", want: []string{"TLS warning"}},
+		"plain HTTP, refused":    {url: "HTTP://keystone.invalid:5000", meddle: reset, want: []string{"credentials failure", "TLS warning"}},
+		"plain HTTP at home":     {url: "http://localhost:1"},
+		"HTTPS":                  {url: "https://keystone.invalid"},
+		"a wrong region":         {settings: settings.Settings{Region: "East"}, want: []string{"servers failure", "router failure", "load balancers failure"}},
+		"Keystone is down":       {meddle: reset, want: []string{"credentials failure"}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			simulator := openstack.New(0)
 			simulator.SetCatalog(tc.catalog)
+			if tc.ovn {
+				simulator.Network().DropAtomicRoutes()
+			}
 			simulator.Network().AddRoute(sim.Route{Destination: netip.MustParsePrefix("10.100.0.0/24"), Gateway: netip.MustParseAddr("10.0.0.9")})
 			wire := sim.NewWire(simulator)
 			wire.Meddle(tc.meddle)

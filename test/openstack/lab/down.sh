@@ -13,7 +13,7 @@ if [ $# -gt 0 ]; then
   exit
 fi
 stop guest magnum-{api,conductor} heat-{api,engine} octavia-{api,worker} \
-  nova-{api,compute,scheduler,conductor} neutron glance placement keystone
+  nova-{api,compute,scheduler,conductor} neutron{,-plain} glance placement keystone
 stop rabbit memcached mysql
 stop epmd ns
 rm -f "$RUN/hold" "$RUN/fail"

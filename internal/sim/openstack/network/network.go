@@ -36,6 +36,7 @@ type Network struct {
 	// losePortUpdates counts the port updates still to be acknowledged and lost.
 	losePortUpdates int
 	failMembers     bool
+	noAtomicRoutes  bool
 
 	networks  table[*network]
 	subnets   table[*subnet]
@@ -56,7 +57,7 @@ const realisticStep = 2 * time.Second
 func New(step time.Duration) *Network {
 	n := &Network{step: cmp.Or(step, realisticStep), pageSize: 1000}
 	private := &subnet{named: named{SubnetID, Name, ProjectID}, NetworkID: NetworkID, CIDR: netip.MustParsePrefix(CIDR), IPVersion: 4}
-	gateway := &router{named: named{RouterID, "cluster", ProjectID}, Routes: []route{}}
+	gateway := &router{named: named{RouterID, "cluster", ProjectID}, Routes: []route{}, Revision: 1}
 	n.networks = table[*network]{{named{NetworkID, Name, ProjectID}}}
 	n.subnets = table[*subnet]{private}
 	n.routers = table[*router]{gateway}
@@ -76,6 +77,13 @@ func (n *Network) SetPageSize(size int) {
 func (n *Network) LosePortUpdates(count int) {
 	defer n.lock()()
 	n.losePortUpdates = count
+}
+
+// DropAtomicRoutes takes the extension extraroute-atomic away, as Neutron with
+// OVN lacks it. A router's routes can then only be replaced as a whole.
+func (n *Network) DropAtomicRoutes() {
+	defer n.lock()()
+	n.noAtomicRoutes = true
 }
 
 // FailMembers makes new members end in ERROR, as when an amphora can't be

@@ -1,6 +1,7 @@
 package network
 
 import (
+	"fmt"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -10,11 +11,7 @@ import (
 // Neutron serves /v2.0/.
 func (n *Network) Neutron() http.Handler {
 	return n.serve(routes{
-		"GET /extensions": func(*http.Request) reply {
-			return reply{http.StatusOK, object{"extensions": []object{
-				{"alias": "allowed-address-pairs"}, {"alias": "extraroute"}, {"alias": "extraroute-atomic"}, {"alias": "revision-if-match"},
-			}}}
-		},
+		"GET /extensions":       n.listExtensions,
 		"GET /networks":         func(r *http.Request) reply { return list(n, r, "networks", n.networks, true) },
 		"POST /networks":        accepting("network", n.createNetwork),
 		"GET /networks/{id}":    with(&n.networks, "Network", show[*network]("network")),
@@ -31,11 +28,12 @@ func (n *Network) Neutron() http.Handler {
 		"GET /routers":                              func(r *http.Request) reply { return list(n, r, "routers", n.routers, true) },
 		"POST /routers":                             accepting("router", n.createRouter),
 		"GET /routers/{id}":                         with(&n.routers, "Router", show[*router]("router")),
+		"PUT /routers/{id}":                         with(&n.routers, "Router", n.updateRouter),
 		"DELETE /routers/{id}":                      with(&n.routers, "Router", drop(&n.routers)),
 		"PUT /routers/{id}/add_router_interface":    with(&n.routers, "Router", n.addInterface),
 		"PUT /routers/{id}/remove_router_interface": with(&n.routers, "Router", n.removeInterface),
-		"PUT /routers/{id}/add_extraroutes":         with(&n.routers, "Router", n.addRoutes),
-		"PUT /routers/{id}/remove_extraroutes":      with(&n.routers, "Router", removeRoutes),
+		"PUT /routers/{id}/add_extraroutes":         n.ifAtomic(with(&n.routers, "Router", n.addRoutes)),
+		"PUT /routers/{id}/remove_extraroutes":      n.ifAtomic(with(&n.routers, "Router", removeRoutes)),
 
 		"GET /security-groups":              func(r *http.Request) reply { return list(n, r, "security_groups", n.groups, true) },
 		"POST /security-groups":             accepting("security_group", n.createGroup),
@@ -46,6 +44,23 @@ func (n *Network) Neutron() http.Handler {
 	}, func(r refusal) object {
 		return object{"NeutronError": object{"type": r.kind, "message": r.message, "detail": ""}}
 	}, "/v2.0")
+}
+
+func (n *Network) listExtensions(*http.Request) reply {
+	extensions := []object{{"alias": "allowed-address-pairs"}, {"alias": "extraroute"}, {"alias": "revision-if-match"}}
+	if !n.noAtomicRoutes {
+		extensions = append(extensions, object{"alias": "extraroute-atomic"})
+	}
+	return reply{http.StatusOK, object{"extensions": extensions}}
+}
+
+// staleRevision returns the refusal of a request whose If-Match is out of date.
+func staleRevision(r *http.Request, revision int) (refusal reply, stale bool) {
+	match := r.Header.Get("If-Match")
+	if match == "" || match == fmt.Sprintf("revision_number=%d", revision) {
+		return reply{}, false
+	}
+	return refuse(http.StatusPreconditionFailed, "RevisionNumberConstraintFailed", "Constrained to %s, but current revision is %d", match, revision), true
 }
 
 type resource interface {

@@ -134,8 +134,8 @@ func (n *Network) updatePort(r *http.Request, p *port) reply {
 		Pairs *[]pair `json:"allowed_address_pairs"`
 	}
 	return accepting("port", func(r *http.Request, given update) reply {
-		if match := r.Header.Get("If-Match"); match != "" && match != fmt.Sprintf("revision_number=%d", p.Revision) {
-			return refuse(http.StatusPreconditionFailed, "RevisionNumberConstraintFailed", "Constrained to %s, but current revision is %d", match, p.Revision)
+		if refusal, stale := staleRevision(r, p.Revision); stale {
+			return refusal
 		}
 		if given.Pairs != nil && len(*given.Pairs) > mostPairs {
 			return refuse(http.StatusBadRequest, "AllowedAddressPairExhausted", "The number of allowed address pair exceeds the maximum %d.", mostPairs)

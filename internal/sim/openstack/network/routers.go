@@ -10,7 +10,8 @@ const mostRoutes = 30
 
 type router struct {
 	named
-	Routes []route `json:"routes"`
+	Routes   []route `json:"routes"`
+	Revision int     `json:"revision_number"`
 }
 
 // route keeps its destination as it was written, host bits and all.
@@ -24,7 +25,7 @@ type subnetChoice struct {
 }
 
 func (n *Network) createRouter(_ *http.Request, given router) reply {
-	made := &router{named: n.name(given.Name), Routes: []route{}}
+	made := &router{named: n.name(given.Name), Routes: []route{}, Revision: 1}
 	n.routers = append(n.routers, made)
 	return reply{http.StatusCreated, object{"router": made}}
 }
@@ -65,12 +66,16 @@ func (n *Network) addRoutes(r *http.Request, to *router) reply {
 	return accepting("router", func(_ *http.Request, given router) reply { return n.extend(to, given.Routes...) })(r)
 }
 
-// extend takes any next hop in a connected subnet, whether a port has it or not.
 func (n *Network) extend(to *router, added ...route) reply {
-	all := slices.Clone(to.Routes)
-	for _, r := range added {
+	return n.setRoutes(to, slices.Concat(to.Routes, added))
+}
+
+// setRoutes takes any next hop in a connected subnet, whether a port has it or not.
+func (n *Network) setRoutes(of *router, given []route) reply {
+	all := []route{}
+	for _, r := range given {
 		connected := slices.ContainsFunc(n.ports, func(p *port) bool {
-			return p.DeviceID == to.ID && n.subnets.get(p.FixedIPs[0].SubnetID).CIDR.Contains(r.NextHop)
+			return p.DeviceID == of.ID && n.subnets.get(p.FixedIPs[0].SubnetID).CIDR.Contains(r.NextHop)
 		})
 		if _, err := netip.ParsePrefix(r.Destination); err != nil || !connected {
 			return refuse(http.StatusBadRequest, "InvalidRoutes", "Invalid format for routes: %v, the nexthop is not connected with router", r)
@@ -80,15 +85,38 @@ func (n *Network) extend(to *router, added ...route) reply {
 		}
 	}
 	if len(all) > mostRoutes {
-		return refuse(http.StatusBadRequest, "RoutesExhausted", "Unable to complete operation for %s. The number of routes exceeds the maximum %d.", to.ID, mostRoutes)
+		return refuse(http.StatusBadRequest, "RoutesExhausted", "Unable to complete operation for %s. The number of routes exceeds the maximum %d.", of.ID, mostRoutes)
 	}
-	to.Routes = all
-	return reply{http.StatusOK, object{"router": to}}
+	of.Routes = all
+	of.Revision++
+	return reply{http.StatusOK, object{"router": of}}
+}
+
+// updateRouter replaces all routes. Without If-Match it undoes whatever was
+// changed since its caller read them.
+func (n *Network) updateRouter(r *http.Request, updated *router) reply {
+	return accepting("router", func(r *http.Request, given router) reply {
+		if refusal, stale := staleRevision(r, updated.Revision); stale {
+			return refusal
+		}
+		return n.setRoutes(updated, given.Routes)
+	})(r)
 }
 
 func removeRoutes(r *http.Request, from *router) reply {
 	return accepting("router", func(_ *http.Request, given router) reply {
 		from.Routes = slices.DeleteFunc(from.Routes, func(r route) bool { return slices.Contains(given.Routes, r) })
+		from.Revision++
 		return reply{http.StatusOK, object{"router": from}}
 	})(r)
+}
+
+// ifAtomic is for the calls of the extension extraroute-atomic.
+func (n *Network) ifAtomic(answer func(*http.Request) reply) func(*http.Request) reply {
+	return func(r *http.Request) reply {
+		if n.noAtomicRoutes {
+			return refuse(http.StatusNotFound, "HTTPNotFound", "The resource could not be found.")
+		}
+		return answer(r)
+	}
 }

@@ -8,6 +8,7 @@ import requests
 DIRECTORY = pathlib.Path(os.environ["TIDYSCALE_LAB"])
 PASSWORD = "lab-only-pw"
 KEYSTONE = "http://127.0.0.1:5000/v3"
+PLAIN_NEUTRON = "http://127.0.0.1:9697"
 
 # The catalog: each service's name, type and address.
 SERVICES = {

@@ -1,4 +1,4 @@
-"""Fills a new lab. Usage: seed identity|cloud|cluster"""
+"""Fills a new lab. Usage: seed identity|admin_endpoints|cloud|cluster"""
 
 import json
 import sys
@@ -35,6 +35,18 @@ def identity():
         for interface in "public", "internal":
             endpoint = {"service_id": service, "interface": interface, "region_id": "RegionOne", "url": url}
             admin.call("keystone", "POST", "/endpoints", {"endpoint": endpoint})
+
+
+def admin_endpoints():
+    """The same services, but for the Neutron that has no extraroute-atomic."""
+    admin = lab.Client("admin")
+    for name, (_, url) in lab.SERVICES.items():
+        service = admin.find("keystone", "/services", name)["id"]
+        if admin.get("keystone", "/endpoints?interface=admin&service_id=" + service)["endpoints"]:
+            continue
+        url = lab.PLAIN_NEUTRON if name == "neutron" else url
+        endpoint = {"service_id": service, "interface": "admin", "region_id": "RegionOne", "url": url}
+        admin.call("keystone", "POST", "/endpoints", {"endpoint": endpoint})
 
 
 def cloud():
@@ -102,4 +114,4 @@ def write_cloud_config(cluster_id):
 
 
 if __name__ == "__main__":
-    {"identity": identity, "cloud": cloud, "cluster": cluster}[sys.argv[1]]()
+    {"identity": identity, "admin_endpoints": admin_endpoints, "cloud": cloud, "cluster": cluster}[sys.argv[1]]()

@@ -14,7 +14,7 @@ configure() {
   for service in keystone glance placement neutron nova heat magnum octavia; do
     render $service "$SOURCE/etc/shared.conf" "$SOURCE/etc/$service.conf" >"$ETC/$service.conf"
   done
-  cp "$SOURCE/etc/rabbitmq.conf" "$ETC"
+  cp "$SOURCE/etc/rabbitmq.conf" "$SOURCE/etc/neutron-plain.conf" "$ETC"
   echo '[].' >"$ETC/rabbitmq-plugins"
   cp "$SOURCE/etc/clouds.yaml" "$LAB"
   install "$SOURCE/in.sh" "$LAB"

@@ -6,11 +6,13 @@ start_services() {
     "$PYTHON" -m serve keystone.server.wsgi:initialize_public_application 5000
   await_port keystone 5000
   once seed-identity inside "$PYTHON" -m seed identity
+  once seed-admin-endpoints inside "$PYTHON" -m seed admin_endpoints
 
   await_port rabbit 5672
   start placement env OS_PLACEMENT_CONFIG_DIR="$ETC" "$PYTHON" -m serve placement.wsgi:init_application 8778
   start glance "$PYTHON" "$BIN/glance-api" "$(config_of glance)"
   start neutron "$PYTHON" "$BIN/neutron-server" "$(config_of neutron)"
+  start neutron-plain "$PYTHON" "$BIN/neutron-server" "$(config_of neutron)" "$(config_of neutron-plain)"
   start heat-api "$PYTHON" "$BIN/heat-api" "$(config_of heat)"
   start heat-engine "$PYTHON" "$BIN/heat-engine" "$(config_of heat)"
   start magnum-api magnum-api "$(config_of magnum)"
@@ -23,7 +25,7 @@ start_services() {
   for part in conductor scheduler api compute; do
     start "nova-$part" "$PYTHON" "$BIN/nova-$part" "$(config_of nova)"
   done
-  for service in glance:9292 neutron:9696 nova-api:8774 heat-api:8004 magnum-api:9511 octavia-api:9876; do
+  for service in glance:9292 neutron:9696 neutron-plain:9697 nova-api:8774 heat-api:8004 magnum-api:9511 octavia-api:9876; do
     await_port "${service%:*}" "${service#*:}"
   done
 
