@@ -26,7 +26,7 @@ func newWorld(size int) *simulated.World {
 
 func open(t *testing.T, world *simulated.World, edit func(*hetzner.Settings)) (cleanup.Cloud, *sim.Wire) {
 	t.Helper()
-	wire := sim.NewWire(world)
+	wire := sim.NewTestWire(t, world)
 	opened, err := world.Open(wire, edit)
 	if err != nil {
 		t.Fatal(err)
@@ -81,7 +81,7 @@ func TestHoldersKnowsOfChangesMadeAMomentAgo(t *testing.T) {
 func TestHoldersKnowsTheAddressesOfServersThatAreStillBeingMade(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		world := newWorld(200)
-		wire := sim.NewWire(world)
+		wire := sim.NewTestWire(t, world)
 		opened, err := world.Open(wire, nil)
 		if err != nil {
 			t.Fatal(err)
@@ -164,7 +164,7 @@ func TestRemovingATargetAfterItsServer(t *testing.T) {
 func TestDescribeKnowsTheAddressOfAServerThatWasJustMade(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		world := newWorld(0)
-		opened, err := world.Open(sim.NewWire(world), nil)
+		opened, err := world.Open(sim.NewTestWire(t, world), nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -27,7 +27,7 @@ func newProject(t *testing.T, servers int) *project {
 	for range servers {
 		cloud.AddServer(simulated.Spec{Group: "pool"})
 	}
-	wire := sim.NewWire(cloud)
+	wire := sim.NewTestWire(t, cloud)
 	return &project{T: t, cloud: cloud, wire: wire, client: connect(wire)}
 }
 

@@ -128,18 +128,6 @@ func (c *Cloud) AddBalancer(name, serviceUID string, room int) int64 {
 	return b.id
 }
 
-// FindBalancers returns the ids of the load balancers that are labelled with a Service's UID.
-func (c *Cloud) FindBalancers(serviceUID string) []int64 {
-	defer c.enter()()
-	var ids []int64
-	for _, b := range c.balancers {
-		if b.labels[ServiceLabel] == serviceUID {
-			ids = append(ids, b.id)
-		}
-	}
-	return ids
-}
-
 // LabelBalancer gives a load balancer to the Service with that UID.
 func (c *Cloud) LabelBalancer(id int64, serviceUID string) {
 	defer c.enter()()

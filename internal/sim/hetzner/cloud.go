@@ -66,7 +66,6 @@ type Cloud struct {
 	dropTargets bool
 
 	balancersMade int
-	unsimulated   []string
 }
 
 // New returns a project without servers whose actions take step, or a realistic

@@ -81,7 +81,7 @@ func (c *Cloud) route() {
 		"GET /placement_groups":      c.onlyOne,
 		"GET /placement_groups/{id}": c.onlyOne,
 
-		"/": c.notSimulated,
+		"/": notSimulated,
 	} {
 		c.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			status, body := c.answer(w.Header(), r, handle)
@@ -91,16 +91,9 @@ func (c *Cloud) route() {
 	}
 }
 
-// notSimulated never answers 404, which a client would read as "gone".
-func (c *Cloud) notSimulated(r *http.Request) reply {
-	c.unsimulated = append(c.unsimulated, r.Method+" "+r.URL.Path)
+// notSimulated is a 501, on which a test's wire fails the test.
+func notSimulated(*http.Request) reply {
 	return refuse(http.StatusNotImplemented, "server_error", "not simulated")
-}
-
-// Unsimulated returns the requests that the simulator had no answer to.
-func (c *Cloud) Unsimulated() []string {
-	defer c.enter()()
-	return slices.Clone(c.unsimulated)
 }
 
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) { c.mux.ServeHTTP(w, r) }

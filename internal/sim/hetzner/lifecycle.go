@@ -17,7 +17,7 @@ func (c *Cloud) createBalancer(r *http.Request, body schema.LoadBalancerCreateRe
 	})
 	switch {
 	case body.Network != nil || len(body.Services) > 0 || len(body.Targets) > 0:
-		return c.notSimulated(r)
+		return notSimulated(r)
 	case body.Name == "":
 		return invalid("name", "a name is required")
 	case kind < 0:

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -17,9 +18,12 @@ const serviceUID = "6b1f0c52-7d0e-4a53-9c1d-4e7a2f00c10d"
 // World is a project with node groups and one Service's load balancer.
 type World struct {
 	*Cloud
-	// Balancer is the id of the load balancer.
+	// Balancer is the id of the load balancer, unless the layout leaves it to a
+	// cloud controller manager. See [World.BalancerID].
 	Balancer int64
-	layout   sim.Layout
+	// balancerType is the smallest or the largest.
+	balancerType schema.LoadBalancerType
+	layout       sim.Layout
 }
 
 var _ sim.World = (*World)(nil)
@@ -34,13 +38,23 @@ func NewWorld(layout sim.Layout) *World {
 			w.Grow(g.Name)
 		}
 	}
-	// These are the smallest type of load balancer and the largest.
-	room := 25
-	if most > room {
-		room = 150
+	w.balancerType = balancerTypes[0]
+	if most > w.balancerType.MaxTargets {
+		w.balancerType = balancerTypes[len(balancerTypes)-1]
 	}
-	w.Balancer = w.AddBalancer("web", serviceUID, room)
+	if !layout.NoBalancer {
+		w.Balancer = w.AddBalancer("web", serviceUID, w.balancerType.MaxTargets)
+	}
 	return w
+}
+
+// BalancerID returns the id of the project's oldest load balancer, or zero.
+func (w *World) BalancerID() int64 {
+	defer w.enter()()
+	if len(w.balancers) == 0 {
+		return 0
+	}
+	return w.balancers[0].id
 }
 
 // Section implements [sim.World].
@@ -67,24 +81,29 @@ func (*World) GroupID(name string) string { return name }
 func (w *World) Grow(group string) { w.AddServer(Spec{Group: group}) }
 
 // Service implements [sim.World].
-func (*World) Service() *corev1.Service {
-	return &corev1.Service{
+func (w *World) Service() *corev1.Service {
+	service := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: "default", Name: "web", UID: serviceUID,
-			Annotations: map[string]string{"load-balancer.hetzner.cloud/use-private-ip": "true"},
+			Annotations: map[string]string{annotationPrefix + "use-private-ip": "true"},
 		},
 		Spec: corev1.ServiceSpec{
 			Type:  corev1.ServiceTypeLoadBalancer,
 			Ports: []corev1.ServicePort{{Name: "http", Protocol: corev1.ProtocolTCP, Port: 80, NodePort: 30080}},
 		},
-		Status: corev1.ServiceStatus{LoadBalancer: corev1.LoadBalancerStatus{Ingress: []corev1.LoadBalancerIngress{{IP: "203.0.113.10"}}}},
 	}
+	if w.layout.NoBalancer {
+		service.Annotations[annotationPrefix+"type"] = w.balancerType.Name
+	} else {
+		service.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: "203.0.113.10"}}
+	}
+	return service
 }
 
 // Backends implements [sim.World].
 func (w *World) Backends() []sim.Backend {
 	var backends []sim.Backend
-	for _, t := range w.Targets(w.Balancer) {
+	for _, t := range w.Targets(w.BalancerID()) {
 		if t.ServerID != 0 {
 			backends = append(backends, sim.Backend{ServerID: strconv.FormatInt(t.ServerID, 10)})
 		}
@@ -94,12 +113,12 @@ func (w *World) Backends() []sim.Backend {
 
 // AddBackend implements [sim.World].
 func (w *World) AddBackend(s sim.Server) bool {
-	return w.AddTarget(w.Balancer, Target{ServerID: number(s.ID), PrivateIP: true})
+	return w.AddTarget(w.BalancerID(), Target{ServerID: number(s.ID), PrivateIP: true})
 }
 
 // DropBackend implements [sim.World]. It also removes a target that the API can't.
 func (w *World) DropBackend(s sim.Server) {
-	w.DropTarget(w.Balancer, Target{ServerID: number(s.ID)})
+	w.DropTarget(w.BalancerID(), Target{ServerID: number(s.ID)})
 }
 
 // Open builds an account on a wire to this world, as a newly started process
