@@ -32,7 +32,7 @@ type fixture struct {
 
 func newFixture(t *testing.T, options simulator.Options) *fixture {
 	world := simulator.NewWorldWith(sim.Layout{}, options)
-	opened, err := world.Connect(sim.NewWire(world))
+	opened, err := world.Connect(sim.NewTestWire(t, world))
 	if err != nil {
 		t.Fatal(err)
 	}

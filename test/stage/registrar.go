@@ -21,8 +21,8 @@ const UninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
 
 // Registrar stands in for kubelets that run with --cloud-provider=external, and
 // leaves all else to a real cloud controller manager. Each running machine
-// registers once, with an address, a /24 of [PodCIDR] and no provider ID. Its
-// Node is NotReady while the machine doesn't run.
+// registers when it starts, with an address, a /24 of [PodCIDR] and no provider
+// ID. Its Node is NotReady while the machine doesn't run.
 type Registrar struct {
 	Fleet Fleet
 	// Edit, if set, changes a Node before it registers.
@@ -34,6 +34,7 @@ type Registrar struct {
 	// names holds the Node name of each machine that has registered.
 	names      map[string]string
 	heartbeats sim.Heartbeats
+	nextRange  byte
 }
 
 // RunRegistrar registers Nodes until the test ends.
@@ -57,7 +58,7 @@ func (r *Registrar) sync(ctx context.Context) error {
 }
 
 func (r *Registrar) register(ctx context.Context, server sim.Server) error {
-	node := NodeOf(server, netip.PrefixFrom(netip.AddrFrom4([4]byte{10, 42, byte(len(r.names)), 0}), 24))
+	node := NodeOf(server, netip.PrefixFrom(netip.AddrFrom4([4]byte{10, 42, r.nextRange, 0}), 24))
 	node.Annotations, node.Spec.ProviderID = map[string]string{}, ""
 	node.Spec.Taints = []corev1.Taint{{Key: UninitializedTaint, Value: "true", Effect: corev1.TaintEffectNoSchedule}}
 	if r.Edit != nil {
@@ -67,6 +68,7 @@ func (r *Registrar) register(ctx context.Context, server sim.Server) error {
 		return err
 	}
 	r.names[server.ID] = node.Name
+	r.nextRange++
 	r.heartbeats.Reported(server.ID, true)
 	return nil
 }
@@ -80,6 +82,9 @@ func (r *Registrar) report(ctx context.Context, id string, ready bool) error {
 	_, err := r.cluster.CoreV1().Nodes().Patch(ctx, r.names[id], types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
+	}
+	if ready && apierrors.IsNotFound(err) {
+		delete(r.names, id)
 	}
 	r.heartbeats.Reported(id, ready)
 	return nil

@@ -71,8 +71,11 @@ func (m *Mirror) Sync() {
 
 func (m *Mirror) reportReadiness(servers []sim.Server) {
 	for id, ready := range m.heartbeats.Changes(servers, m.NotReadyAfter) {
-		m.Cluster.Edit(m.joined[id], func(n *machine.Node) { n.Ready = ready })
 		m.heartbeats.Reported(id, ready)
+		m.Cluster.Edit(m.joined[id], func(n *machine.Node) { n.Ready = ready })
+		if ready && m.Cluster.Node(m.joined[id]) == nil {
+			delete(m.joined, id) // A kubelet registers again when its machine restarts.
+		}
 	}
 }
 

@@ -24,42 +24,14 @@ func invalid(field, reason string) *refusal {
 	return &refusal{status: http.StatusBadRequest, field: field, reason: reason}
 }
 
+func unsimulated(what string) *refusal {
+	return &refusal{status: http.StatusNotImplemented, reason: what + " is not simulated"}
+}
+
 type (
 	handler func(*http.Request) (object, *refusal)
 	lister  func(*http.Request) ([]object, *refusal)
 )
-
-func (c *Cloud) routes() *http.ServeMux {
-	mux := http.NewServeMux()
-	one := func(pattern, scope string, h handler) { mux.Handle(pattern, c.endpoint(scope, &c.others, h)) }
-	many := func(pattern, scope string, l lister) { mux.Handle(pattern, c.endpoint(scope, &c.lists, paged(l))) }
-
-	one("/", "", func(*http.Request) (object, *refusal) { return nil, notFound })
-	one("GET /v4/linode/types/{type}", "", getType)
-	many("GET /v4/linode/instances", "linodes", c.listInstances)
-	one("GET /v4/linode/instances/{instance}", "linodes", c.getInstance)
-	one("GET /v4/linode/instances/{instance}/ips", "linodes", c.getInstanceAddresses)
-	many("GET /v4/vpcs/ips", "ips", c.listVPCAddresses)
-
-	cluster := "/v4/lke/clusters/" + strconv.Itoa(ClusterID)
-	one("GET "+cluster, "lke", c.getCluster)
-	many("GET "+cluster+"/pools", "lke", c.listPools)
-	one("POST "+cluster+"/pools", "lke", c.postPool)
-	one("GET "+cluster+"/pools/{pool}", "lke", c.getPool)
-	one("PUT "+cluster+"/pools/{pool}", "lke", c.putPool)
-	one("DELETE "+cluster+"/pools/{pool}", "lke", c.deletePool)
-	one("DELETE "+cluster+"/nodes/{node}", "lke", c.deleteNode)
-
-	const nodes = "/v4/nodebalancers/{balancer}/configs/{config}/nodes"
-	many("GET /v4/nodebalancers", "nodebalancers", c.listBalancers)
-	many("GET /v4/nodebalancers/{balancer}/vpcs", "nodebalancers", c.listBalancerVPCs)
-	many("GET /v4/nodebalancers/{balancer}/configs", "nodebalancers", c.listConfigs)
-	many("GET "+nodes, "nodebalancers", c.listBackends)
-	one("POST "+nodes, "nodebalancers", c.postBackend)
-	one("GET "+nodes+"/{backend}", "nodebalancers", c.getBackend)
-	one("DELETE "+nodes+"/{backend}", "nodebalancers", c.deleteBackend)
-	return mux
-}
 
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) { c.mux.ServeHTTP(w, r) }
 
@@ -91,15 +63,18 @@ func (c *Cloud) endpoint(scope string, limit *limit, handle handler) http.Handle
 	}
 }
 
-// paged cuts a list into pages. It refuses every filter: the real API does so
-// for configs and backends, and elsewhere ignoring one would be a lie.
-func paged(list lister) handler {
+// filter is the fields of an X-Filter header, with the values that they must have.
+type filter map[string]string
+
+// paged cuts a list into pages. filterable names the fields that the simulator
+// can filter on; the list reads them with filterOf.
+func paged(list lister, filterable ...string) handler {
 	return func(r *http.Request) (object, *refusal) {
 		page, _ := strconv.Atoi(cmp.Or(r.FormValue("page"), "1"))
 		size, _ := strconv.Atoi(cmp.Or(r.FormValue("page_size"), "100"))
 		switch {
-		case r.Header.Get("X-Filter") != "":
-			return nil, invalid("X-Filter", "Cannot filter on this collection")
+		case !canFilter(r, filterable):
+			return nil, unsimulated("this filter")
 		case page < 1:
 			return nil, invalid("page", "Must be at least 1")
 		case size < 25 || size > 500:
@@ -108,6 +83,30 @@ func paged(list lister) handler {
 		all, refused := list(r)
 		data := append([]object{}, all[min((page-1)*size, len(all)):min(page*size, len(all))]...)
 		return object{"data": data, "page": page, "pages": max((len(all)+size-1)/size, 1), "results": len(all)}, refused
+	}
+}
+
+func filterOf(r *http.Request) (filter, error) {
+	var f filter
+	err := json.Unmarshal([]byte(cmp.Or(r.Header.Get("X-Filter"), "{}")), &f)
+	return f, err
+}
+
+func canFilter(r *http.Request, filterable []string) bool {
+	f, err := filterOf(r)
+	for _, field := range filterable {
+		delete(f, field)
+	}
+	return err == nil && len(f) == 0
+}
+
+// unfilterable is for configs and backends, on which the real API refuses any filter.
+func unfilterable(list handler) handler {
+	return func(r *http.Request) (object, *refusal) {
+		if r.Header.Get("X-Filter") != "" {
+			return nil, invalid("X-Filter", "Cannot filter on this collection")
+		}
+		return list(r)
 	}
 }
 

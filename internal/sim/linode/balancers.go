@@ -16,8 +16,10 @@ import (
 type Balancer struct {
 	Service, Region string
 	// VPC is zero for one that is attached to none.
-	VPC   int
-	Ports []corev1.ServicePort
+	VPC int
+	// Frontend, if set, is its address in the frontend subnet of that VPC.
+	Frontend netip.Addr
+	Ports    []corev1.ServicePort
 }
 
 // Node is a backend as the API shows it.
@@ -31,38 +33,66 @@ type Node struct {
 	Subnet int `json:"subnet_id"`
 }
 
+const udp = "udp"
+
 type balancer struct {
 	Balancer
-	id, vpcConfig int
-	ip            netip.Addr
-	configs       []*config
+	id, vpcConfig, frontendConfig int
+	// ip is its frontend address, and public the one in its host name.
+	ip, public, ipv6 netip.Addr
+	label            string
+	tags             []string
+	throttle         int
+	configs          []*config
 }
 
 type config struct {
-	id       int
+	id int
+	// port has the Service's port, and the node port that Attach uses.
 	port     corev1.ServicePort
+	protocol string
 	backends []*Node
 }
 
 // AddBalancer adds a NodeBalancer with no backends, and returns its Service.
 func (c *Cloud) AddBalancer(settings Balancer) *corev1.Service {
 	defer c.lock()()
-	settings.Region = cmp.Or(settings.Region, Region)
 	if settings.Ports == nil {
-		settings.Ports = []corev1.ServicePort{{Name: "http", Protocol: corev1.ProtocolTCP, Port: 80, NodePort: 30080}}
+		settings.Ports = defaultPorts()
 	}
-	b := &balancer{Balancer: settings, id: c.newID(), vpcConfig: c.newID(), ip: netip.AddrFrom4([4]byte{203, 0, 113, byte(10 + len(c.balancers))})}
+	b := c.newBalancer(settings)
 	for _, port := range settings.Ports {
-		b.configs = append(b.configs, &config{id: c.newID(), port: port})
+		b.configs = append(b.configs, &config{id: c.newID(), port: port, protocol: strings.ToLower(string(port.Protocol))})
 	}
 	c.balancers = append(c.balancers, b)
+	service := newService(b.Service, b.Ports)
+	service.UID = types.UID(fmt.Sprintf("00000000-0000-4000-8000-%012d", b.id))
+	service.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: b.ip.String(), Hostname: b.hostname()}}
+	return service
+}
+
+func defaultPorts() []corev1.ServicePort {
+	return []corev1.ServicePort{{Name: "http", Protocol: corev1.ProtocolTCP, Port: 80, NodePort: 30080}}
+}
+
+func newService(name string, ports []corev1.ServicePort) *corev1.Service {
 	return &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: b.Service, UID: types.UID(fmt.Sprintf("00000000-0000-4000-8000-%012d", b.id))},
-		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: slices.Clone(b.Ports)},
-		Status: corev1.ServiceStatus{LoadBalancer: corev1.LoadBalancerStatus{
-			Ingress: []corev1.LoadBalancerIngress{{IP: b.ip.String(), Hostname: b.hostname()}},
-		}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name},
+		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: slices.Clone(ports)},
 	}
+}
+
+func (c *Cloud) newBalancer(settings Balancer) *balancer {
+	settings.Region = cmp.Or(settings.Region, Region)
+	b := &balancer{Balancer: settings, id: c.newID(), vpcConfig: c.newID(), frontendConfig: c.newID(), tags: []string{"kubernetes"}}
+	b.label = fmt.Sprintf("ccm-%x", b.id)
+	b.public = netip.MustParseAddr("203.0.113.10")
+	for slices.ContainsFunc(c.balancers, func(other *balancer) bool { return other.public == b.public }) {
+		b.public = b.public.Next()
+	}
+	b.ip = cmp.Or(settings.Frontend, b.public)
+	b.ipv6 = netip.MustParseAddr(fmt.Sprintf("2001:db8:b::%x", uint16(b.id)))
+	return b
 }
 
 // Attach points each port of a Service's NodeBalancer at an IP, as the
@@ -104,19 +134,26 @@ func (c *Cloud) EditNodes(service string, edit func(*Node)) {
 }
 
 func (c *Cloud) addBackend(cfg *config, n *Node) {
-	n.ID, n.Weight, n.Mode = c.newID(), cmp.Or(n.Weight, 50), cmp.Or(n.Mode, "accept")
-	if cfg.port.Protocol == corev1.ProtocolUDP {
+	if n.ID == 0 {
+		n.ID = c.newID()
+	}
+	n.Weight, n.Mode = cmp.Or(n.Weight, 50), cmp.Or(n.Mode, "accept")
+	if cfg.protocol == udp {
 		n.Mode = "none"
 	}
 	cfg.backends = append(cfg.backends, n)
 }
 
+// balancerOf gives an empty one for a Service that the CCM has yet to see.
 func (c *Cloud) balancerOf(service string) *balancer {
+	if service == c.awaited {
+		return &balancer{}
+	}
 	return first(c.balancers, func(b *balancer) bool { return b.Service == service })
 }
 
 func (b *balancer) hostname() string {
-	return strings.ReplaceAll(b.ip.String(), ".", "-") + ".ip.linodeusercontent.com"
+	return strings.ReplaceAll(b.public.String(), ".", "-") + ".ip.linodeusercontent.com"
 }
 
 func (b *balancer) reaches(n *Node, i *instance) bool {

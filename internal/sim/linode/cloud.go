@@ -1,7 +1,7 @@
-// Package linode simulates the parts of the Linode API that tidyscale uses:
-// one LKE cluster, Linodes and NodeBalancers. It follows the API's published
-// description and the controller manager's source. Where neither says what
-// happens, [Options] offers both possibilities.
+// Package linode simulates the parts of the Linode API that tidyscale and the
+// cloud controller manager (CCM) use: one LKE cluster, Linodes, NodeBalancers and
+// VPCs. It follows the API's published description and the CCM's source. Where
+// neither says what happens, [Options] offers both possibilities.
 package linode
 
 import (
@@ -21,6 +21,8 @@ const (
 	Region    = "us-east"
 	// VPC holds the cluster's nodes, if it is in a VPC.
 	VPC = 71
+	// VPCName is its label, for the CCM's --vpc-names.
+	VPCName = "vpc-71"
 )
 
 const realisticStep = 40 * time.Second
@@ -40,8 +42,13 @@ type Options struct {
 	// Enterprise pools may be empty, and list a new node only once it has a Linode.
 	Enterprise bool
 	Reach      Reach
+	// Frontend gives a World's NodeBalancer its own address in the VPC too.
+	Frontend bool
 	// DropsBackends removes a deleted Linode's backends with it.
 	DropsBackends bool
+	// ListsOnlyPrivate leaves a NodeBalancer out of a Linode's own list of them
+	// unless it reaches the Linode by private IPv4 address.
+	ListsOnlyPrivate bool
 	// KeepsListing leaves a deleted node in its pool's list until its Linode is gone.
 	KeepsListing bool
 	// OneNodePools lays a World out for the autoscaler's built-in provider.
@@ -64,6 +71,8 @@ type Cloud struct {
 	instances []*instance
 	balancers []*balancer
 	history   []past
+	// awaited is the Service for which the CCM has yet to create a NodeBalancer.
+	awaited string
 
 	soldOut       bool
 	stalled       bool

@@ -134,7 +134,7 @@ func (i *instance) object() object {
 	return object{
 		"id": i.id, "label": i.Label, "region": i.Region, "type": i.linodeType, "status": i.status,
 		"ipv4": []netip.Addr{i.public, i.Private}, "ipv6": i.ipv6.String() + "/128",
-		"lke_cluster_id": nullable(cluster), "tags": []string{}, "hypervisor": "kvm",
+		"lke_cluster_id": nullable(cluster), "tags": []string{}, "hypervisor": "kvm", "host_uuid": fmt.Sprintf("%040x", i.id),
 		"created": timestamp(i.created), "updated": timestamp(i.created),
 	}
 }
@@ -155,8 +155,6 @@ func (i *instance) vpcAddresses() []object {
 	}
 	return entries
 }
-
-func subnetOf(vpc int) int { return vpc * 10 }
 
 func (c *Cloud) listInstances(*http.Request) ([]object, *refusal) {
 	return render(c.instances, (*instance).object), nil

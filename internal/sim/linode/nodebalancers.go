@@ -1,130 +1,129 @@
 package linode
 
 import (
+	"cmp"
 	"net/http"
-	"net/netip"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
-var (
-	backendLabel = regexp.MustCompile(`^[a-zA-Z0-9_.-]{3,32}$`)
-	privateRange = netip.MustParsePrefix("192.168.128.0/17")
-)
+func (b *balancer) object() object {
+	frontend, subnet := "public", 0
+	if b.Frontend.IsValid() {
+		frontend, subnet = "vpc", FrontendSubnet(b.VPC)
+	}
+	return object{
+		"id": b.id, "label": b.label, "region": b.Region, "hostname": b.hostname(), "ipv4": b.ip, "ipv6": b.ipv6,
+		"tags": notNull(b.tags), "client_conn_throttle": b.throttle,
+		"frontend_address_type": frontend, "frontend_vpc_subnet_id": nullable(subnet),
+	}
+}
 
-func (c *Cloud) listBalancers(*http.Request) ([]object, *refusal) {
-	return render(c.balancers, func(b *balancer) object {
-		return object{
-			"id": b.id, "label": "ccm-" + strconv.FormatInt(int64(b.id), 16), "region": b.Region,
-			"hostname": b.hostname(), "ipv4": b.ip, "ipv6": nil, "tags": []string{"kubernetes"},
+func (c *Cloud) listBalancers(r *http.Request) (objects []object, _ *refusal) {
+	wanted, _ := filterOf(r)
+	for _, b := range c.balancers {
+		v4, v6 := b.ip.String(), b.ipv6.String()
+		if cmp.Or(wanted["ipv4"], v4) == v4 && cmp.Or(wanted["ipv6"], v6) == v6 {
+			objects = append(objects, b.object())
 		}
-	}), nil
+	}
+	return objects, nil
+}
+
+func (c *Cloud) listInstanceBalancers(r *http.Request) (objects []object, _ *refusal) {
+	i := c.instanceNamed(r.PathValue("instance"))
+	if i == nil {
+		return nil, notFound
+	}
+	for _, b := range c.balancers {
+		counts := func(n *Node) bool {
+			hidden := c.options.ListsOnlyPrivate && n.Address.Addr() != i.Private
+			return b.reaches(n, i) && !hidden
+		}
+		if slices.ContainsFunc(b.configs, func(cfg *config) bool { return slices.ContainsFunc(cfg.backends, counts) }) {
+			objects = append(objects, b.object())
+		}
+	}
+	return objects, nil
 }
 
 func (c *Cloud) balancerAt(r *http.Request) *balancer {
 	return first(c.balancers, func(b *balancer) bool { return b.id == pathID(r, "balancer") })
 }
 
-func (c *Cloud) configAt(r *http.Request) (*balancer, *config) {
-	b := c.balancerAt(r)
-	if b == nil {
-		return nil, nil
-	}
-	return b, first(b.configs, func(cfg *config) bool { return cfg.id == pathID(r, "config") })
+// attachment is a subnet in a request.
+type attachment struct {
+	Subnet int `json:"subnet_id"`
 }
 
-func (c *Cloud) backendAt(r *http.Request) (*balancer, *config, *Node) {
-	b, cfg := c.configAt(r)
-	if cfg == nil {
-		return nil, nil, nil
-	}
-	return b, cfg, first(cfg.backends, func(n *Node) bool { return n.ID == pathID(r, "backend") })
+// balancerSettings is the body of a creation or an update.
+type balancerSettings struct {
+	Label        string           `json:"label"`
+	Region       string           `json:"region"`
+	Tags         []string         `json:"tags"`
+	Throttle     int              `json:"client_conn_throttle"`
+	Configs      []configSettings `json:"configs"`
+	VPCs         []attachment     `json:"vpcs"`
+	FrontendVPCs []attachment     `json:"frontend_vpcs"`
+	Firewall     int              `json:"firewall_id"`
 }
 
-func (c *Cloud) listBalancerVPCs(r *http.Request) ([]object, *refusal) {
-	b := c.balancerAt(r)
-	switch {
-	case b == nil:
-		return nil, notFound
-	case b.VPC == 0:
-		return nil, nil
-	}
-	return []object{{"id": b.vpcConfig, "nodebalancer_id": b.id, "vpc_id": b.VPC, "subnet_id": subnetOf(b.VPC), "ipv4_range": "10.0.255.0/30"}}, nil
-}
-
-func (c *Cloud) listConfigs(r *http.Request) ([]object, *refusal) {
-	b := c.balancerAt(r)
-	if b == nil {
-		return nil, notFound
-	}
-	return render(b.configs, func(cfg *config) object {
-		return object{"id": cfg.id, "nodebalancer_id": b.id, "port": cfg.port.Port, "protocol": strings.ToLower(string(cfg.port.Protocol))}
-	}), nil
-}
-
-func (c *Cloud) backendObject(b *balancer, cfg *config, n *Node) object {
-	status, vpcConfig := "DOWN", 0
-	if slices.ContainsFunc(c.instances, func(i *instance) bool { return i.status == "running" && b.reaches(n, i) }) {
-		status = "UP"
-	}
-	if n.Subnet != 0 {
-		vpcConfig = b.vpcConfig
-	}
-	return object{
-		"id": n.ID, "address": n.Address, "label": n.Label, "weight": n.Weight, "mode": n.Mode, "status": status,
-		"config_id": cfg.id, "nodebalancer_id": b.id, "vpc_config_id": nullable(vpcConfig),
-	}
-}
-
-func (c *Cloud) listBackends(r *http.Request) ([]object, *refusal) {
-	b, cfg := c.configAt(r)
-	if cfg == nil {
-		return nil, notFound
-	}
-	return render(cfg.backends, func(n *Node) object { return c.backendObject(b, cfg, n) }), nil
-}
-
-func (c *Cloud) getBackend(r *http.Request) (object, *refusal) {
-	b, cfg, n := c.backendAt(r)
-	if n == nil {
-		return nil, notFound
-	}
-	return c.backendObject(b, cfg, n), nil
-}
-
-// postBackend takes the same address twice, since nothing says that the API refuses.
-func (c *Cloud) postBackend(r *http.Request) (object, *refusal) {
-	b, cfg := c.configAt(r)
-	if cfg == nil {
-		return nil, notFound
-	}
-	n := &Node{}
-	if refused := decode(r, n); refused != nil {
+func (c *Cloud) postBalancer(r *http.Request) (object, *refusal) {
+	var settings balancerSettings
+	if refused := decode(r, &settings); refused != nil {
 		return nil, refused
 	}
-	switch ip := n.Address.Addr(); {
-	case !backendLabel.MatchString(n.Label):
-		return nil, invalid("label", "Length must be 3-32 characters")
-	case n.Subnet != 0 && n.Subnet != subnetOf(b.VPC):
-		return nil, invalid("subnet_id", "The NodeBalancer is not in this subnet")
-	case n.Subnet == 0 && !ip.Is6() && !privateRange.Contains(ip):
-		return nil, invalid("address", "Must be a private IPv4 address with a port")
-	case n.Mode != "" && cfg.port.Protocol == corev1.ProtocolUDP:
-		return nil, invalid("mode", "Not valid for UDP")
+	if settings.Firewall != 0 {
+		return nil, unsimulated("a firewall")
 	}
-	c.addBackend(cfg, n)
-	return c.backendObject(b, cfg, n), nil
+	wanted, refused := c.attach(Balancer{Service: c.awaited, Region: settings.Region}, settings.VPCs, settings.FrontendVPCs)
+	if refused != nil {
+		return nil, refused
+	}
+	b := c.newBalancer(wanted)
+	b.label, b.tags, b.throttle = cmp.Or(settings.Label, b.label), settings.Tags, settings.Throttle
+	for _, port := range settings.Configs {
+		if _, refused := c.addConfig(b, port); refused != nil {
+			return nil, refused
+		}
+	}
+	c.balancers, c.awaited = append(c.balancers, b), ""
+	return b.object(), nil
 }
 
-func (c *Cloud) deleteBackend(r *http.Request) (object, *refusal) {
-	_, cfg, n := c.backendAt(r)
-	if n == nil {
+func (c *Cloud) getBalancer(r *http.Request) (object, *refusal) {
+	b := c.balancerAt(r)
+	if b == nil {
 		return nil, notFound
 	}
-	cfg.backends = without(cfg.backends, n)
+	return b.object(), nil
+}
+
+func (c *Cloud) putBalancer(r *http.Request) (object, *refusal) {
+	b := c.balancerAt(r)
+	if b == nil {
+		return nil, notFound
+	}
+	settings := balancerSettings{Label: b.label, Tags: b.tags, Throttle: b.throttle}
+	if refused := decode(r, &settings); refused != nil {
+		return nil, refused
+	}
+	b.label, b.tags, b.throttle = settings.Label, settings.Tags, settings.Throttle
+	return b.object(), nil
+}
+
+func (c *Cloud) deleteBalancer(r *http.Request) (object, *refusal) {
+	b := c.balancerAt(r)
+	if b == nil {
+		return nil, notFound
+	}
+	c.balancers = without(c.balancers, b)
 	return object{}, nil
+}
+
+// listBalancerFirewalls has none to list, since none can be attached here.
+func (c *Cloud) listBalancerFirewalls(r *http.Request) ([]object, *refusal) {
+	if c.balancerAt(r) == nil {
+		return nil, notFound
+	}
+	return nil, nil
 }

@@ -58,7 +58,17 @@ func NewWorldWith(layout sim.Layout, options Options) *World {
 	if options.Reach == ByVPC {
 		web.VPC = VPC
 	}
-	w.service = w.AddBalancer(web)
+	if options.Frontend {
+		web.Frontend = frontendRange.Addr().Next().Next()
+	}
+	if layout.NoBalancer {
+		w.awaited, w.service = web.Service, newService(web.Service, defaultPorts())
+	} else {
+		w.service = w.AddBalancer(web)
+	}
+	if options.Frontend {
+		w.service.Annotations = map[string]string{serviceAnnotation + "frontend-subnet-id": strconv.Itoa(FrontendSubnet(VPC))}
+	}
 	return w
 }
 
