@@ -41,7 +41,7 @@ func encode(text string) string { return base64.StdEncoding.EncodeToString([]byt
 func open(settings *hetzner.Settings, cloud *simulated.Cloud) (*account.Account, error) {
 	return settings.Open(account.Env{
 		Getenv:    variables{"HCLOUD_TOKEN": simulated.Token}.get,
-		Transport: func(http.RoundTripper) http.RoundTripper { return sim.NewTestWire(t, cloud) },
+		Transport: func(http.RoundTripper) http.RoundTripper { return sim.NewWire(cloud) },
 	})
 }
 
