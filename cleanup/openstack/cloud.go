@@ -22,7 +22,15 @@ type Options struct {
 	// NodeSelector and MemberSubnet are OCCM's defaults for a Service that has
 	// no annotation of its own.
 	NodeSelector, MemberSubnet string
+	// SerialMembers is OCCM's provider-requires-serial-api-calls. Without it,
+	// the names of the existing members decide.
+	SerialMembers bool
+	// Classes are OCCM's LoadBalancerClass sections, by name.
+	Classes map[string]Class
 }
+
+// Class holds the subnet-id and member-subnet-id of a LoadBalancerClass.
+type Class struct{ Subnet, MemberSubnet string }
 
 // New returns a project's adapters. It makes no request.
 func New(client *cloud.Client, options Options) cleanup.Cloud {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -40,26 +41,33 @@ var (
 	protocolNumbers = map[corev1.Protocol]string{corev1.ProtocolTCP: "6", corev1.ProtocolUDP: "17", corev1.ProtocolSCTP: "132"}
 )
 
-// missingRules compares a Service with its lb-sg group. Without that group OCCM
-// is not managing security groups, and nothing is missing.
-func missingRules(s share, memberSubnet netip.Prefix, groups []securityGroup) []cleanup.Rule {
-	name := securityGroupName(s.service)
-	groups = slices.DeleteFunc(slices.Clone(groups), func(g securityGroup) bool { return g.Name != name })
-	if len(groups) != 1 || !memberSubnet.IsValid() {
-		return nil
+// readGroups returns the Services' lb-sg groups by name.
+func (b *balancers) readGroups(ctx context.Context, shares []share) (map[string][]securityGroup, error) {
+	var names []string
+	for _, s := range shares {
+		names = append(names, securityGroupName(s.service))
 	}
-	var missing []cleanup.Rule
+	groups, err := listWhere[securityGroup](ctx, b.client, "security-groups", "name", names, groupFields)
+	byName := map[string][]securityGroup{}
+	for _, group := range groups {
+		byName[group.Name] = append(byName[group.Name], group)
+	}
+	return byName, err
+}
+
+// rules returns what OCCM puts in a Service's lb-sg group.
+func (s share) rules(group string, memberSubnet netip.Prefix) (rules []cleanup.Rule) {
 	need := func(protocol corev1.Protocol, port int32, source netip.Prefix) {
-		rule := cleanup.Rule{Group: groups[0].ID, Protocol: protocol, Port: int(port), Source: source}
-		present := slices.ContainsFunc(groups[0].Rules, func(r groupRule) bool { return r.admits(rule) })
-		if port != 0 && !present && !slices.Contains(missing, rule) && source.Addr().Is6() == memberSubnet.Addr().Is6() {
-			missing = append(missing, rule)
+		rule := cleanup.Rule{Group: group, Protocol: protocol, Port: int(port), Source: source}
+		sameFamily := source.Addr().Is6() == memberSubnet.Addr().Is6()
+		if port != 0 && sameFamily && !slices.Contains(rules, rule) {
+			rules = append(rules, rule)
 		}
 	}
 	// An amphora is a proxy inside the member subnet; OVN keeps the client's address.
 	sources := []netip.Prefix{memberSubnet}
-	if s.balancer().Provider == ovnProvider {
-		sources = sourceRanges(s.service)
+	if s.balancer.Provider == ovnProvider {
+		sources, _ = sourceRanges(s.service) // An unreadable one is the share's problem.
 	}
 	for _, port := range s.ports {
 		for _, source := range sources {
@@ -67,15 +75,56 @@ func missingRules(s share, memberSubnet netip.Prefix, groups []securityGroup) []
 		}
 	}
 	need(corev1.ProtocolTCP, s.service.Spec.HealthCheckNodePort, memberSubnet)
+	return rules
+}
+
+// MissingRules returns those of the rules that are not in place, from one list.
+func (b *balancers) MissingRules(ctx context.Context, rules []cleanup.Rule) ([]cleanup.Rule, error) {
+	if len(rules) == 0 {
+		return nil, nil
+	}
+	neutron, err := b.client.Network(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var groups []string
+	for _, rule := range rules {
+		groups = append(groups, rule.Group)
+	}
+	query := url.Values{"direction": {"ingress"}}
+	// With more groups than fit in a URL, listing all rules is the fewest requests.
+	if groups = distinct(groups); len(groups) <= valuesPerRequest {
+		query["security_group_id"] = groups
+	}
+	present, err := cloud.List[groupRule](ctx, neutron, query, "security-group-rules")
+	if err != nil {
+		return nil, fmt.Errorf("listing security group rules: %w", err)
+	}
+	return lacking(rules, present), nil
+}
+
+func lacking(wanted []cleanup.Rule, present []groupRule) (missing []cleanup.Rule) {
+	byGroup := map[string][]groupRule{}
+	for _, r := range present {
+		byGroup[r.GroupID] = append(byGroup[r.GroupID], r)
+	}
+	for _, rule := range wanted {
+		if !slices.ContainsFunc(byGroup[rule.Group], func(r groupRule) bool { return r.admits(rule) }) {
+			missing = append(missing, rule)
+		}
+	}
 	return missing
 }
 
 // admits reports whether r lets in all that wanted would.
 func (r groupRule) admits(wanted cleanup.Rule) bool {
-	return r.Direction == "ingress" && r.EtherType == etherType(wanted.Source) && r.RemoteGroup == "" && r.RemoteAddressGroup == "" &&
-		(r.Protocol == "" || strings.EqualFold(r.Protocol, string(wanted.Protocol)) || r.Protocol == protocolNumbers[wanted.Protocol]) &&
-		(r.PortMax == 0 || r.PortMin <= wanted.Port && wanted.Port <= r.PortMax) &&
-		(r.RemotePrefix == "" || covers(parseRange(r.RemotePrefix), wanted.Source))
+	inbound := r.Direction == "ingress" && r.EtherType == etherType(wanted.Source)
+	fromGroup := r.RemoteGroup != "" || r.RemoteAddressGroup != ""
+	source := r.RemotePrefix == "" || covers(parseRange(r.RemotePrefix), wanted.Source)
+	protocol := r.Protocol == "" || strings.EqualFold(r.Protocol, string(wanted.Protocol)) || r.Protocol == protocolNumbers[wanted.Protocol]
+	inRange := r.PortMin <= wanted.Port && wanted.Port <= r.PortMax
+	port := r.PortMax == 0 || inRange
+	return inbound && !fromGroup && source && protocol && port
 }
 
 func etherType(source netip.Prefix) string {

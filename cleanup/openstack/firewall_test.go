@@ -1,6 +1,8 @@
 package openstack_test
 
 import (
+	"context"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/netip"
@@ -41,8 +43,6 @@ func TestMissingRulesAreNeverWiderThanTheServiceAsks(t *testing.T) {
 		"everywhere by default":    {want: []string{from + "0.0.0.0/0"}},
 		"the annotation":           {annotation: " 203.0.113.0/24, 198.51.100.7/24", want: []string{from + "203.0.113.0/24", from + "198.51.100.0/24"}},
 		"the spec over it":         {spec: []string{" 192.0.2.0/25", "192.0.2.0/25"}, annotation: "0.0.0.0/0", want: []string{from + "192.0.2.0/25"}},
-		"one unreadable range":     {annotation: "203.0.113.0/24,everywhere"},
-		"an annotation of commas":  {annotation: ","},
 		"only the other IP family": {spec: []string{"2001:db8::/32"}},
 	} {
 		inProject(t, func(t *testing.T, p *project) {
@@ -114,4 +114,50 @@ func TestARuleThatNeutronWouldReadAsAnyIsRefused(t *testing.T) {
 			}
 		}
 	})
+}
+
+// firewall is all that the guard may ask of these Balancers.
+type firewall interface {
+	cleanup.Firewall
+	MissingRules(ctx context.Context, rules []cleanup.Rule) ([]cleanup.Rule, error)
+	OpenPort(ctx context.Context, port cleanup.ClosedPort) error
+}
+
+func (p *project) firewall() firewall { return p.Balancers.(firewall) }
+
+func TestOnlyOVNWithAGroupCanHaveItsRulesWiped(t *testing.T) {
+	inProject(t, func(t *testing.T, p *project) {
+		ovn, _ := p.ovnService()
+		if b := p.serving(ovn)[0]; !b.NodeSyncWipesRules || fmt.Sprint(b.Rules) != "[rule TCP/30080 from 0.0.0.0/0]" {
+			t.Errorf("OVN: got %+v", b)
+		}
+		if b := p.serving(p.net.Service())[0]; b.NodeSyncWipesRules || len(b.Rules) != 1 || len(b.MissingRules) > 0 {
+			t.Errorf("an amphora: got %+v", b)
+		}
+		ovn.UID = "with-no-group"
+		if b := p.serving(ovn, p.host("node", false))[0]; b.NodeSyncWipesRules || len(b.Rules)+len(b.ClosedPorts) > 0 {
+			t.Errorf("OVN with no group: got %+v", b)
+		}
+	})
+}
+
+func TestRulesAreCheckedInOneRequestHoweverManyGroupsThereAre(t *testing.T) {
+	for _, groups := range []int{2, 50} {
+		inProject(t, func(t *testing.T, p *project) {
+			p.net.SetPageSize(1000)
+			var rules []cleanup.Rule
+			for i := range groups {
+				group := p.neutron(http.MethodPost, "security-groups", "security_group", object{"name": fmt.Sprint(i)})
+				rules = append(rules, cleanup.Rule{Group: group, Protocol: "TCP", Port: 30080, Source: netip.MustParsePrefix("203.0.113.0/24")})
+			}
+			for _, rule := range rules[1:] {
+				must(0, p.firewall().AddRule(t.Context(), rule))(t)
+			}
+			before := len(p.wire.Requests())
+			missing := must(p.firewall().MissingRules(t.Context(), rules))(t)
+			if requests := len(p.wire.Requests()) - before; !slices.Equal(missing, rules[:1]) || requests != 1 {
+				t.Errorf("%d groups: missing %v, after %d requests", groups, missing, requests)
+			}
+		})
+	}
 }

@@ -20,9 +20,10 @@ type port struct {
 		SubnetID string     `json:"subnet_id"`
 		IP       netip.Addr `json:"ip_address"`
 	} `json:"fixed_ips"`
-	Pairs    []pair `json:"allowed_address_pairs"`
-	Secured  *bool  `json:"port_security_enabled"`
-	Revision *int   `json:"revision_number"`
+	Pairs    []pair   `json:"allowed_address_pairs"`
+	Groups   []string `json:"security_groups"`
+	Secured  *bool    `json:"port_security_enabled"`
+	Revision *int     `json:"revision_number"`
 }
 
 type pair struct {
@@ -69,9 +70,8 @@ func listWhere[T any](ctx context.Context, client *cloud.Client, collection, att
 	if err != nil {
 		return nil, err
 	}
-	values = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(values))), func(v string) bool { return v == "" })
 	var all []T
-	for chunk := range slices.Chunk(values, valuesPerRequest) {
+	for chunk := range slices.Chunk(distinct(values), valuesPerRequest) {
 		items, err := cloud.List[T](ctx, neutron, url.Values{attribute: chunk, "fields": fields}, collection)
 		if err != nil {
 			return nil, fmt.Errorf("listing %s: %w", collection, err)
@@ -79,6 +79,11 @@ func listWhere[T any](ctx context.Context, client *cloud.Client, collection, att
 		all = append(all, items...)
 	}
 	return all, nil
+}
+
+// distinct sorts the values, and leaves out repeated and empty ones.
+func distinct(values []string) []string {
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(values))), func(v string) bool { return v == "" })
 }
 
 // readSubnets returns, by id, those of the subnets that the project can see.

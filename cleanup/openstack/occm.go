@@ -2,6 +2,7 @@ package openstack
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -17,71 +18,88 @@ import (
 
 const (
 	balancerAnnotation     = "loadbalancer.openstack.org/load-balancer-id"
+	addressAnnotation      = "loadbalancer.openstack.org/load-balancer-address"
+	classAnnotation        = "loadbalancer.openstack.org/class"
 	nodeSelectorAnnotation = "loadbalancer.openstack.org/node-selector"
+	subnetAnnotation       = "loadbalancer.openstack.org/subnet-id"
 	memberSubnetAnnotation = "loadbalancer.openstack.org/member-subnet-id"
+	proxyAnnotation        = "loadbalancer.openstack.org/proxy-protocol"
+	forwardedForAnnotation = "loadbalancer.openstack.org/x-forwarded-for"
 
-	ovnProvider = "ovn"
-	longestName = 255
+	ovnProvider       = "ovn"
+	serialPrefix      = "member_"
+	longestName       = 255
+	longestLegacyName = 32
 )
 
-type listener struct {
-	Protocol string   `json:"protocol"`
-	Port     int      `json:"protocol_port"`
-	PoolID   string   `json:"default_pool_id"`
-	Tags     []string `json:"tags"`
+// isGranted reports whether OCCM may have a load balancer for a Service. An
+// annotation alone is only a wish, and is copied along with a manifest.
+func isGranted(service *corev1.Service) bool {
+	return len(service.Status.LoadBalancer.Ingress) > 0 && service.Spec.LoadBalancerClass == nil && service.DeletionTimestamp == nil
 }
 
-// balancerOf returns the id of the load balancer that OCCM has made or joined
-// for a Service. The annotation alone is only a wish, and is copied along with
-// a manifest; the ingress shows that OCCM has granted it.
-func balancerOf(service *corev1.Service) string {
-	if len(service.Status.LoadBalancer.Ingress) == 0 || service.Spec.LoadBalancerClass != nil || service.DeletionTimestamp != nil {
-		return ""
+// refusal says why OCCM would turn a Service down before it looks at the cloud.
+func (b *balancers) refusal(service *corev1.Service) error {
+	annotations := service.Annotations
+	proxied := slices.Contains([]string{"true", "v1", "v2"}, annotations[proxyAnnotation])
+	if proxied && annotations[forwardedForAnnotation] == "true" {
+		return fmt.Errorf("the annotations %s and %s exclude each other; remove one", proxyAnnotation, forwardedForAnnotation)
 	}
-	return service.Annotations[balancerAnnotation]
+	// A cloud-config without any class may not be the one that OCCM reads.
+	if class := annotations[classAnnotation]; class != "" && len(b.options.Classes) > 0 {
+		if _, known := b.options.Classes[class]; !known {
+			return fmt.Errorf("the cloud-config has no LoadBalancerClass with the name in the annotation %s; correct either", classAnnotation)
+		}
+	}
+	_, err := sourceRanges(service)
+	return err
 }
 
-// serves reports whether the listener is this port's. Services can share a load
-// balancer, and then each one's listeners carry its name as a tag.
-func (l listener) serves(service *corev1.Service, port corev1.ServicePort, lb loadBalancer) bool {
-	names := func(name string) bool {
-		return strings.HasPrefix(name, "kube_service_") && strings.HasSuffix(name, "_"+service.Namespace+"_"+service.Name)
-	}
-	transport := corev1.Protocol(l.Protocol)
-	if transport != corev1.ProtocolUDP && transport != corev1.ProtocolSCTP {
-		transport = corev1.ProtocolTCP
-	}
-	return l.Port == int(port.Port) && transport == protocolOf(port) &&
-		(slices.ContainsFunc(l.Tags, names) || len(l.Tags) == 0 && names(lb.Name))
+// namesService reports whether a name or a tag is the Service's, in any cluster.
+func namesService(name string, service *corev1.Service) bool {
+	return strings.HasPrefix(name, "kube_service_") && strings.HasSuffix(name, "_"+service.Namespace+"_"+service.Name)
 }
+
+// legacyName is what Kubernetes' built-in provider called a load balancer.
+func legacyName(service *corev1.Service) string {
+	return cut("a"+strings.ReplaceAll(string(service.UID), "-", ""), longestLegacyName)
+}
+
+// serialName is a member's name under provider-requires-serial-api-calls.
+func serialName(node string, ip netip.Addr, port int) string {
+	return cut(fmt.Sprintf("%s%s_%s_%d", serialPrefix, node, ip, port), longestName)
+}
+
+func securityGroupName(service *corev1.Service) string {
+	return cut(fmt.Sprintf("lb-sg-%s-%s-%s", service.UID, service.Namespace, service.Name), longestName)
+}
+
+func cut(name string, length int) string { return name[:min(len(name), length)] }
 
 func protocolOf(port corev1.ServicePort) corev1.Protocol {
 	return cmp.Or(port.Protocol, corev1.ProtocolTCP)
 }
 
-// serialName is a member's name under provider-requires-serial-api-calls.
-func serialName(node string, ip netip.Addr, port int) string {
-	return cut(fmt.Sprintf("member_%s_%s_%d", node, ip, port))
-}
+// selector is OCCM's own kind: a list of key=value, in which a missing or empty
+// value stands for any. Of two terms for a key the last counts.
+type selector map[string]string
 
-func securityGroupName(service *corev1.Service) string {
-	return cut(fmt.Sprintf("lb-sg-%s-%s-%s", service.UID, service.Namespace, service.Name))
-}
-
-func cut(name string) string { return name[:min(len(name), longestName)] }
-
-// selects applies OCCM's own kind of selector: a list of key=value, in which a
-// missing or empty value stands for any. Of two terms for a key the last counts.
-func selects(selector string, labels machine.Labels) bool {
-	terms := map[string]string{}
-	for term := range strings.SplitSeq(selector, ",") {
+func parseSelector(text string) selector {
+	terms := selector{}
+	for term := range strings.SplitSeq(text, ",") {
 		if term = strings.TrimSpace(term); term != "" {
 			key, value, _ := strings.Cut(term, "=")
 			terms[key] = value
 		}
 	}
-	for key, wanted := range terms {
-		if value, ok := labels.Lookup(key); !ok || wanted != "" && value != wanted {
+	return terms
+}
+
+func (s selector) matches(labels machine.Labels) bool {
+	for key, wanted := range s {
+		value, present := labels.Lookup(key)
+		differs := wanted != "" && value != wanted
+		if !present || differs {
 			return false
 		}
 	}
@@ -89,28 +107,33 @@ func selects(selector string, labels machine.Labels) bool {
 }
 
 // memberIP is the Node's first address of the Service's first IP family,
-// internal ones before external.
-func memberIP(node *machine.Node, service *corev1.Service) (netip.Addr, bool) {
+// internal ones before external. It is invalid if the Node has none.
+func memberIP(node *machine.Node, service *corev1.Service) netip.Addr {
 	for _, ip := range slices.Concat(node.InternalIPs, node.ExternalIPs) {
 		if len(service.Spec.IPFamilies) == 0 || ip.Is6() == isIPv6(service) {
-			return ip, true
+			return ip
 		}
 	}
-	return netip.Addr{}, false
+	return netip.Addr{}
+}
+
+// firstIP is memberIP for any IP family.
+func firstIP(node *machine.Node) netip.Addr {
+	return cmp.Or(slices.Concat(node.InternalIPs, node.ExternalIPs)...)
 }
 
 func isIPv6(service *corev1.Service) bool {
 	return len(service.Spec.IPFamilies) > 0 && service.Spec.IPFamilies[0] == corev1.IPv6Protocol
 }
 
-// sourceRanges returns whom the Service lets in. If one range is unreadable
-// OCCM refuses them all, so then it is nobody.
-func sourceRanges(service *corev1.Service) []netip.Prefix {
+// sourceRanges returns whom the Service lets in. If one range is unreadable,
+// OCCM refuses them all.
+func sourceRanges(service *corev1.Service) ([]netip.Prefix, error) {
 	given := service.Spec.LoadBalancerSourceRanges
 	switch annotated := strings.TrimSpace(service.Annotations[corev1.AnnotationLoadBalancerSourceRangesKey]); {
 	case len(given) > 0:
 	case annotated != "":
-		given = strings.FieldsFunc(annotated, func(r rune) bool { return r == ',' || r == ' ' })
+		given = strings.Split(annotated, ",")
 	case isIPv6(service):
 		given = []string{"::/0"}
 	default:
@@ -120,9 +143,9 @@ func sourceRanges(service *corev1.Service) []netip.Prefix {
 	for _, text := range given {
 		prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
 		if err != nil {
-			return nil
+			return nil, errors.New("one of its source ranges is not a CIDR; give a list such as 192.0.2.0/24,198.51.100.0/24")
 		}
 		ranges = append(ranges, prefix.Masked())
 	}
-	return ranges
+	return ranges, nil
 }

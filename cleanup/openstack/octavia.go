@@ -25,15 +25,20 @@ type balancers struct {
 	client  *cloud.Client
 	options Options
 	changes turns
+	habits  habits
 }
 
 type loadBalancer struct {
-	ID       string `json:"id"`
-	Name     string `json:"name"`
-	Status   string `json:"provisioning_status"`
-	Provider string `json:"provider"`
-	SubnetID string `json:"vip_subnet_id"`
+	ID       string     `json:"id"`
+	Name     string     `json:"name"`
+	Status   string     `json:"provisioning_status"`
+	Provider string     `json:"provider"`
+	SubnetID string     `json:"vip_subnet_id"`
+	PortID   string     `json:"vip_port_id"`
+	VIP      netip.Addr `json:"vip_address"`
 }
+
+func (lb loadBalancer) busy() bool { return strings.HasPrefix(lb.Status, "PENDING_") }
 
 type pool struct {
 	ID        string                `json:"id"`
@@ -73,11 +78,21 @@ const (
 
 // Backends reads every pool of the project: Octavia lists members no other way.
 func (b *balancers) Backends(ctx context.Context, machines []machine.Machine) ([]cleanup.Backend, error) {
-	pools, err := b.pools(ctx)
+	lbs, err := b.loadBalancers(ctx)
+	if errors.Is(err, cloud.ErrNoService) {
+		return nil, nil
+	}
 	if err != nil {
 		return nil, err
 	}
-	subnets, err := b.fill(ctx, pools)
+	pools, err := b.pools(ctx, lbs)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.readMembers(ctx, pools); err != nil {
+		return nil, err
+	}
+	subnets, err := readSubnets(ctx, b.client, subnetsOf(pools))
 	if err != nil {
 		return nil, err
 	}
@@ -90,15 +105,16 @@ func (b *balancers) Backends(ctx context.Context, machines []machine.Machine) ([
 	return backends, nil
 }
 
-// pools reads the project's pools, without their members. A cloud that has no
-// Octavia has none.
-func (b *balancers) pools(ctx context.Context) ([]*pool, error) {
+// loadBalancers reads the project's own, without those that are being deleted.
+func (b *balancers) loadBalancers(ctx context.Context) ([]loadBalancer, error) {
 	lbs, err := listOwn[loadBalancer](ctx, b.client, "loadbalancers")
-	if errors.Is(err, cloud.ErrNoService) || err == nil && len(lbs) == 0 {
+	return slices.DeleteFunc(lbs, func(lb loadBalancer) bool { return lb.Status == pendingDelete || lb.Status == "DELETED" }), err
+}
+
+// pools reads the load balancers' pools, without their members.
+func (b *balancers) pools(ctx context.Context, lbs []loadBalancer) ([]*pool, error) {
+	if len(lbs) == 0 {
 		return nil, nil
-	}
-	if err != nil {
-		return nil, err
 	}
 	pools, err := listOwn[*pool](ctx, b.client, "pools")
 	return slices.DeleteFunc(pools, func(p *pool) bool {
@@ -106,7 +122,7 @@ func (b *balancers) pools(ctx context.Context) ([]*pool, error) {
 		if at >= 0 {
 			p.balancer = lbs[at]
 		}
-		return at < 0 || p.balancer.Status == pendingDelete
+		return at < 0
 	}), err
 }
 
@@ -130,15 +146,10 @@ func listOwn[T any](ctx context.Context, client *cloud.Client, collection string
 	return items, nil
 }
 
-// fill reads the pools' members, and returns the subnets that they may be on
-// together with any others asked for.
-func (b *balancers) fill(ctx context.Context, pools []*pool, subnetIDs ...string) (map[string]subnet, error) {
-	if len(pools) == 0 {
-		return nil, nil
-	}
+func (b *balancers) readMembers(ctx context.Context, pools []*pool) error {
 	octavia, err := b.client.Octavia(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	reads, readCtx := errgroup.WithContext(ctx)
 	reads.SetLimit(readsAtOnce)
@@ -147,16 +158,18 @@ func (b *balancers) fill(ctx context.Context, pools []*pool, subnetIDs ...string
 			reads.Go(func() error { return p.readMembers(readCtx, octavia) })
 		}
 	}
-	if err := reads.Wait(); err != nil {
-		return nil, err
-	}
+	return reads.Wait()
+}
+
+// subnetsOf returns the ids of the subnets that the pools' members may be on.
+func subnetsOf(pools []*pool) (ids []string) {
 	for _, p := range pools {
-		subnetIDs = append(subnetIDs, p.balancer.SubnetID)
+		ids = append(ids, p.balancer.SubnetID)
 		for _, m := range p.members {
-			subnetIDs = append(subnetIDs, m.SubnetID)
+			ids = append(ids, m.SubnetID)
 		}
 	}
-	return readSubnets(ctx, b.client, subnetIDs)
+	return ids
 }
 
 func (p *pool) readMembers(ctx context.Context, octavia *gophercloud.ServiceClient) (err error) {
@@ -188,8 +201,7 @@ func locate(m member, lb loadBalancer, subnets map[string]subnet, machines []mac
 	}
 	for _, candidate := range machines {
 		for _, address := range candidate.Addresses {
-			if address.IP == m.Address && candidate.Name != "" &&
-				(strings.EqualFold(m.Name, candidate.Name) || strings.EqualFold(m.Name, serialName(candidate.Name, m.Address, m.Port))) {
+			if address.IP == m.Address && candidate.Name != "" && m.isNamedFor(candidate.Name) {
 				return address
 			}
 		}

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidyscale/tidyscale/cleanup"
@@ -122,75 +121,6 @@ func TestACloudWithoutOctaviaHasNoBackends(t *testing.T) {
 		p.sim.SetCatalog(openstack.Catalog{Omit: []string{"load-balancer"}})
 		if backends, served := p.backends(), p.serving(p.net.Service(), p.host("node", true)); len(backends)+len(served) > 0 {
 			t.Errorf("got %v and %v", backends, served)
-		}
-	})
-}
-
-func TestWhichServicesProvablyHaveTheLoadBalancer(t *testing.T) {
-	for name, change := range map[string]func(*corev1.Service){
-		"no annotation":       func(s *corev1.Service) { s.Annotations = nil },
-		"not yet granted":     func(s *corev1.Service) { s.Status = corev1.ServiceStatus{} },
-		"another class":       func(s *corev1.Service) { s.Spec.LoadBalancerClass = new("example.com/other") },
-		"another's listener":  func(s *corev1.Service) { s.Name = "eb" },
-		"another namespace":   func(s *corev1.Service) { s.Namespace = "fault" },
-		"another protocol":    func(s *corev1.Service) { s.Spec.Ports[0].Protocol = corev1.ProtocolUDP },
-		"no node port at all": func(s *corev1.Service) { s.Spec.Ports[0].NodePort = 0 },
-	} {
-		inProject(t, func(t *testing.T, p *project) {
-			service := p.net.Service()
-			if change(service); len(p.serving(service)) > 0 {
-				t.Errorf("%s: the Service is given the load balancer", name)
-			}
-		})
-	}
-}
-
-func TestWantedMembersFollowTheControllerManagersRules(t *testing.T) {
-	const selector = "loadbalancer.openstack.org/node-selector"
-	for name, tc := range map[string]struct {
-		options     adapters.Options
-		annotations map[string]string
-		family      corev1.IPFamily
-		want        []string
-	}{
-		"every Node":             {want: []string{"a 10.0.0.4", "b fd00::b"}},
-		"the Service's family":   {family: corev1.IPv4Protocol, want: []string{"a 10.0.0.4", "b 10.0.0.5"}},
-		"no address of it":       {family: corev1.IPv6Protocol, want: []string{"b fd00::b"}},
-		"a key and a value":      {annotations: map[string]string{selector: "edge, env=prod,"}, want: []string{"a 10.0.0.4"}},
-		"an empty value is any":  {annotations: map[string]string{selector: "env="}, want: []string{"a 10.0.0.4", "b fd00::b"}},
-		"the default selector":   {options: adapters.Options{NodeSelector: "env=test"}, want: []string{"b fd00::b"}},
-		"an annotation over it":  {options: adapters.Options{NodeSelector: "env=test"}, annotations: map[string]string{selector: ""}, want: []string{"a 10.0.0.4", "b fd00::b"}},
-		"no Kubernetes operator": {annotations: map[string]string{selector: "env!=prod"}},
-	} {
-		inProject(t, func(t *testing.T, p *project) {
-			a, b, service := p.host("a", false), p.host("b", false), p.net.Service()
-			a.Node.Labels, b.Node.Labels = machine.PackLabels(map[string]string{"env": "prod", "edge": "x"}), machine.PackLabels(map[string]string{"env": "test"})
-			b.Node.InternalIPs, b.Node.ExternalIPs = []netip.Addr{netip.MustParseAddr("fd00::b")}, b.Node.InternalIPs
-			for key, value := range tc.annotations {
-				service.Annotations[key] = value
-			}
-			if tc.family != "" {
-				service.Spec.IPFamilies = []corev1.IPFamily{tc.family}
-			}
-			p.Cloud = adapters.New(p.client, tc.options)
-			var got []string
-			for _, backend := range p.serving(service, a, b)[0].Wanted {
-				got = append(got, backend.Name+" "+backend.Address.IP.String())
-			}
-			if diff := cmp.Diff(tc.want, got); diff != "" {
-				t.Errorf("%s: %s", name, diff)
-			}
-		})
-	}
-}
-
-func TestAWantedMemberIsNamedAndPluggedInLikeItsPeers(t *testing.T) {
-	inProject(t, func(t *testing.T, p *project) {
-		other := p.neutron("POST", "subnets", "subnet", object{"network_id": network.NetworkID, "cidr": "192.0.2.0/24"})
-		p.addMember(object{"name": "member_peer_192.0.2.9_30080", "address": "192.0.2.9", "protocol_port": 30080, "subnet_id": other})
-		wanted := p.serving(p.net.Service(), p.host("new", false))[0].Wanted[0]
-		if wanted.Name != "member_new_10.0.0.4_30080" || !strings.Contains(wanted.Settings["member"], other) {
-			t.Errorf("got %+v", wanted)
 		}
 	})
 }

@@ -36,7 +36,7 @@ func inProject(t *testing.T, test func(*testing.T, *project)) {
 		p := &project{t: t, sim: openstack.New(0)}
 		p.net = p.sim.Network()
 		p.net.SetPageSize(2)
-		p.client, p.wire = p.sim.Connect()
+		p.client, p.wire = p.sim.Connect(t)
 		p.Cloud = adapters.New(p.client, adapters.Options{Routers: []string{network.RouterID}, MaxRoutes: 30})
 		test(t, p)
 	})

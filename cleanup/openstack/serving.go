@@ -1,10 +1,9 @@
 package openstack
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -12,142 +11,101 @@ import (
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
-// share is one Service's part of a load balancer.
-type share struct {
-	service *corev1.Service
-	ports   []servedPort
+// surroundings is what all Services' shares are compared with.
+type surroundings struct {
+	hosts    []cleanup.Host
+	machines []machine.Machine
+	// serial is set if OCCM adds members one by one.
+	serial  bool
+	subnets map[string]subnet
+	// groups are by name, and ports by the id of their server.
+	groups map[string][]securityGroup
+	ports  map[string][]port
 }
 
-type servedPort struct {
-	corev1.ServicePort
-	pool *pool
-}
-
-func (s share) balancer() loadBalancer { return s.ports[0].pool.balancer }
-
-func (b *balancers) Serving(ctx context.Context, services []*corev1.Service, nodes []cleanup.Host) ([]cleanup.Balancer, error) {
+func (b *balancers) Serving(ctx context.Context, services []*corev1.Service, hosts []cleanup.Host) ([]cleanup.Balancer, error) {
 	shares, err := b.shares(ctx, services)
 	if err != nil || len(shares) == 0 {
 		return nil, err
 	}
+	around, err := b.readSurroundings(ctx, shares, hosts)
+	if err != nil {
+		return nil, err
+	}
+	served := make([]cleanup.Balancer, len(shares))
+	for i, s := range shares {
+		problem := s.problem
+		if problem == nil {
+			served[i], problem = b.compare(s, around)
+		}
+		if problem != nil {
+			served[i] = cleanup.Balancer{Service: s.service, Problem: problem.Error()}
+		}
+	}
+	return served, nil
+}
+
+func (b *balancers) readSurroundings(ctx context.Context, shares []share, hosts []cleanup.Host) (around surroundings, err error) {
 	var pools []*pool
-	var groupNames []string
-	var machines []machine.Machine
-	subnetIDs := []string{b.options.MemberSubnet}
 	for _, s := range shares {
 		for _, port := range s.ports {
 			if !slices.Contains(pools, port.pool) {
 				pools = append(pools, port.pool)
 			}
 		}
-		groupNames = append(groupNames, securityGroupName(s.service))
-		subnetIDs = append(subnetIDs, s.service.Annotations[memberSubnetAnnotation])
 	}
-	for _, host := range nodes {
-		machines = append(machines, host.Machine)
+	if err := b.readMembers(ctx, pools); err != nil {
+		return around, err
 	}
-	subnets, err := b.fill(ctx, pools, subnetIDs...)
-	if err != nil {
-		return nil, err
-	}
-	groups, err := listWhere[securityGroup](ctx, b.client, "security-groups", "name", groupNames, groupFields)
-	if err != nil {
-		return nil, err
+	around.serial = b.habits.addsSerially(pools) || b.options.SerialMembers
+	around.hosts = b.habits.included(hosts, pools)
+	for _, host := range hosts {
+		around.machines = append(around.machines, host.Machine)
 	}
 
-	served := make([]cleanup.Balancer, len(shares))
-	for i, s := range shares {
-		lb, memberSubnet := s.balancer(), b.memberSubnet(s)
-		found := cleanup.Balancer{Service: s.service, ID: lb.ID, Name: lb.Name}
-		found.MissingRules = missingRules(s, subnets[cmp.Or(memberSubnet, lb.SubnetID)].CIDR, groups)
-		for _, port := range s.ports {
-			found.Pools = append(found.Pools, port.pool.ID)
-			found.Wanted = append(found.Wanted, b.wanted(s.service, port, memberSubnet, nodes)...)
-			for _, m := range port.pool.members {
-				if m.Status != pendingDelete {
-					found.Backends = append(found.Backends, port.pool.backend(m, locate(m, lb, subnets, machines)))
-				}
-			}
-		}
-		served[i] = found
+	var memberSubnets []string
+	for _, s := range shares {
+		memberSubnets = append(memberSubnets, b.memberSubnet(s, around.hosts))
 	}
-	return served, nil
+	around.subnets, err = readSubnets(ctx, b.client, slices.Concat(subnetsOf(pools), memberSubnets))
+	if err != nil {
+		return around, err
+	}
+	around.groups, err = b.readGroups(ctx, shares)
+	if err != nil || len(around.groups) == 0 || len(around.hosts) == 0 {
+		return around, err
+	}
+	around.ports, err = b.readServerPorts(ctx, memberSubnets, around.subnets)
+	return around, err
 }
 
-// shares finds each Service's pools, in three reads however many there are.
-func (b *balancers) shares(ctx context.Context, services []*corev1.Service) ([]share, error) {
-	if !slices.ContainsFunc(services, func(s *corev1.Service) bool { return balancerOf(s) != "" }) {
-		return nil, nil
-	}
-	pools, err := b.pools(ctx)
-	if err != nil || len(pools) == 0 {
-		return nil, err
-	}
-	listeners, err := listOwn[listener](ctx, b.client, "listeners")
-	if err != nil {
-		return nil, err
-	}
-	byID := make(map[string]*pool, len(pools))
-	for _, p := range pools {
-		byID[p.ID] = p
-	}
-	var shares []share
-	for _, service := range services {
-		s, id := share{service: service}, balancerOf(service)
-		for _, port := range service.Spec.Ports {
-			for _, l := range listeners {
-				// Without a node port, OCCM leaves the pool empty.
-				if p := byID[l.PoolID]; p != nil && p.balancer.ID == id && port.NodePort != 0 && l.serves(service, port, p.balancer) {
-					s.ports = append(s.ports, servedPort{port, p})
-				}
-			}
-		}
-		if len(s.ports) > 0 {
-			shares = append(shares, s)
-		}
-	}
-	return shares, nil
-}
-
-// memberSubnet is the one subnet that OCCM gives all of a Service's members, or
-// "" if nothing shows it. The members that exist reflect those of OCCM's
-// settings that we can't see.
-func (b *balancers) memberSubnet(s share) string {
-	chosen := s.service.Annotations[memberSubnetAnnotation]
+// compare fails where OCCM would.
+func (b *balancers) compare(s share, around surroundings) (cleanup.Balancer, error) {
+	lb, memberSubnet := s.balancer, b.memberSubnet(s, around.hosts)
+	hosts := b.selected(s.service, around.hosts)
+	found := cleanup.Balancer{Service: s.service, ID: lb.ID, Name: lb.Name, Busy: lb.busy()}
 	for _, port := range s.ports {
+		found.Pools = append(found.Pools, port.pool.ID)
+		found.Wanted = append(found.Wanted, s.wanted(port, hosts, memberSubnet, around.serial)...)
 		for _, m := range port.pool.members {
-			chosen = cmp.Or(chosen, m.SubnetID)
+			if m.Status != pendingDelete {
+				found.Backends = append(found.Backends, port.pool.backend(m, locate(m, lb, around.subnets, around.machines)))
+			}
 		}
 	}
-	return cmp.Or(chosen, b.options.MemberSubnet)
-}
 
-func (b *balancers) wanted(service *corev1.Service, port servedPort, memberSubnet string, nodes []cleanup.Host) []cleanup.Backend {
-	selector, annotated := service.Annotations[nodeSelectorAnnotation]
-	if !annotated {
-		selector = b.options.NodeSelector
+	groups, members := around.groups[securityGroupName(s.service)], around.subnets[memberSubnet]
+	switch {
+	case len(groups) == 0: // OCCM is not managing security groups.
+		return found, nil
+	case len(groups) > 1:
+		return found, fmt.Errorf("%d security groups are named %s; delete all but one", len(groups), groups[0].Name)
+	case !members.CIDR.IsValid():
+		return found, fmt.Errorf("the project has no such subnet as its members are to be in; check the annotation %s and the cloud-config", memberSubnetAnnotation)
 	}
-	serial := slices.ContainsFunc(port.pool.members, func(m member) bool { return strings.HasPrefix(m.Name, "member_") })
-	var wanted []cleanup.Backend
-	for _, host := range nodes {
-		ip, ok := memberIP(host.Node, service)
-		if !ok || !selects(selector, host.Node.Labels) {
-			continue
-		}
-		address := machine.Address{IP: ip}
-		if at := slices.IndexFunc(host.Machine.Addresses, func(a machine.Address) bool { return a.IP == ip }); at >= 0 {
-			address = host.Machine.Addresses[at]
-		}
-		m := member{Name: host.Node.Name, Address: ip, Port: int(port.NodePort)}
-		m.SubnetID = cmp.Or(memberSubnet, address.Network)
-		if serial {
-			m.Name = serialName(m.Name, ip, m.Port)
-		}
-		// OVN has no HTTP monitors, so it checks the node port itself.
-		if port.pool.MonitorID != "" && port.pool.balancer.Provider != ovnProvider {
-			m.MonitorPort = int(service.Spec.HealthCheckNodePort)
-		}
-		wanted = append(wanted, port.pool.backend(m, address))
-	}
-	return wanted
+	found.Rules = s.rules(groups[0].ID, members.CIDR)
+	found.MissingRules = lacking(found.Rules, groups[0].Rules)
+	found.ClosedPorts = closedPorts(s.service, hosts, around.ports, memberSubnet, groups[0].ID)
+	found.NodeSyncWipesRules = lb.Provider == ovnProvider
+	return found, nil
 }

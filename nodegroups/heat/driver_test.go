@@ -31,10 +31,10 @@ func example(t *testing.T, replacements ...string) openstack.Stack {
 	}
 }
 
-func driverFor(stack openstack.Stack, config heat.Config) (*openstack.Cloud, *heat.Driver) {
+func driverFor(t *testing.T, stack openstack.Stack, config heat.Config) (*openstack.Cloud, *heat.Driver) {
 	cloud := openstack.New(0)
 	cloud.AddStack(stack)
-	client, _ := cloud.Connect()
+	client, _ := cloud.Connect(t)
 	return cloud, heat.New(client, config)
 }
 
@@ -59,7 +59,7 @@ func TestMiswiredStackIsRefusedWithTheFix(t *testing.T) {
 		"has no OS::Heat::ResourceGroup":       {"ResourceGroup", "AutoScalingGroup"},
 	} {
 		t.Run(phrase, func(t *testing.T) {
-			cloud, driver := driverFor(example(t, replacement...), heat.Config{Stack: "k8s"})
+			cloud, driver := driverFor(t, example(t, replacement...), heat.Config{Stack: "k8s"})
 			_, observeErr := driver.Observe(t.Context())
 			for _, err := range []error{observeErr, driver.Apply(t.Context(), nodegroups.Change{From: 3, Size: 4})} {
 				if !fault.Is(err, fault.Permanent) || !strings.Contains(err.Error(), phrase) {
@@ -87,7 +87,7 @@ func TestWrongNamesAndAnonymousMembersArePermanentErrors(t *testing.T) {
 		"the template of stack k8s: the members must name": {empty, heat.Config{Stack: "k8s"}},
 		"member 0: the members must name":                  {anonymous, heat.Config{Stack: "k8s"}},
 	} {
-		_, driver := driverFor(test.stack, test.config)
+		_, driver := driverFor(t, test.stack, test.config)
 		if _, err := driver.Observe(t.Context()); !fault.Is(err, fault.Permanent) || !strings.Contains(err.Error(), phrase) {
 			t.Errorf("got %v, want %q in it", err, phrase)
 		}
@@ -107,7 +107,7 @@ func TestRemovedIndicesNeverPushOutALiveMember(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				cloud, driver := driverFor(example(t, replacement...), heat.Config{Stack: "k8s", Resource: "workers"})
+				cloud, driver := driverFor(t, example(t, replacement...), heat.Config{Stack: "k8s", Resource: "workers"})
 				// Each step removes the lowest member or adds one.
 				for _, size := range []int{2, 1, 2, 1} {
 					observation, err := driver.Observe(t.Context())
@@ -139,7 +139,7 @@ func TestAnEmptyReplyIsNotAnEmptyStack(t *testing.T) {
 	for _, path := range []string{"/stacks$", "/resources$", "/template$", "/stacks/k8s/[^/]+$"} {
 		simulator := openstack.New(0)
 		simulator.AddStack(example(t))
-		client, _ := openstack.Connect(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		client, _ := openstack.Connect(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if regexp.MustCompile(path).MatchString(r.URL.Path) {
 				fmt.Fprint(w, "{}")
 				return

@@ -13,7 +13,7 @@ import (
 
 func TestFlavorAndZoneComeFromTheGroupsDefinition(t *testing.T) {
 	const flavorLine = "flavor: {get_param: flavor}"
-	_, driver := driverFor(example(t, flavorLine, flavorLine+"\n          availability_zone: az-1:host7"), heat.Config{Stack: "k8s"})
+	_, driver := driverFor(t, example(t, flavorLine, flavorLine+"\n          availability_zone: az-1:host7"), heat.Config{Stack: "k8s"})
 	template, err := driver.Template(t.Context())
 	if err != nil || template.Capacity.Cpu().String() != "2" || template.Labels[corev1.LabelTopologyZone] != "az-1" {
 		t.Errorf("got %+v, %v", template, err)
@@ -21,7 +21,7 @@ func TestFlavorAndZoneComeFromTheGroupsDefinition(t *testing.T) {
 
 	computed := example(t, flavorLine, "flavor: {get_param: [flavors, worker]}")
 	for flavor, phrase := range map[string]string{"": "set the group's flavor", "m1.retired": `no flavor has the name or id "m1.retired"`} {
-		_, driver = driverFor(computed, heat.Config{Stack: "k8s", Flavor: flavor})
+		_, driver = driverFor(t, computed, heat.Config{Stack: "k8s", Flavor: flavor})
 		if _, err := driver.Template(t.Context()); !fault.Is(err, fault.Permanent) || !strings.Contains(err.Error(), phrase) {
 			t.Errorf("got %v, want %q in it", err, phrase)
 		}
@@ -31,7 +31,7 @@ func TestFlavorAndZoneComeFromTheGroupsDefinition(t *testing.T) {
 func TestFlavorWithoutDiskOrUsableNameIsFoundEitherWay(t *testing.T) {
 	cloud := openstack.New(0)
 	id := cloud.AddFlavor(openstack.Flavor{Name: "8 CPU / 32 GB", VCPUs: 8, RAM: 32768})
-	client, _ := cloud.Connect()
+	client, _ := cloud.Connect(t)
 	for _, flavor := range []string{id, "8 CPU / 32 GB"} {
 		template, err := heat.Server{Flavor: flavor}.Template(t.Context(), client)
 		_, hasDisk := template.Capacity[corev1.ResourceEphemeralStorage]
@@ -57,7 +57,7 @@ func TestGPUsAreCountedAndOtherDevicesAreNot(t *testing.T) {
 	} {
 		cloud := openstack.New(0)
 		id := cloud.AddFlavor(openstack.Flavor{Name: "g1", VCPUs: 8, RAM: 32768, ExtraSpecs: map[string]string{test.key: test.value}})
-		client, _ := cloud.Connect()
+		client, _ := cloud.Connect(t)
 		template, err := heat.Server{Flavor: id}.Template(t.Context(), client)
 		nvidia, amd := template.Capacity["nvidia.com/gpu"], template.Capacity["amd.com/gpu"]
 		if err != nil || nvidia.Value() != test.nvidia || amd.Value() != test.amd {

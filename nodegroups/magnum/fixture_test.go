@@ -46,7 +46,7 @@ func newFixture(t *testing.T, name string, size int) *fixture {
 // restart replaces the driver with one that remembers nothing.
 func (f *fixture) restart() {
 	f.Helper()
-	client, wire := f.Connect()
+	client, wire := f.Connect(f.T)
 	config := magnum.Config{Cluster: openstack.ClusterName, Groups: []nodegroups.Spec{{ID: f.uuid, Max: 100}}, Pace: nodegroups.Pace{Apply: patience}}
 	specs, err := magnum.NewSource(client, config).Groups(f.Context())
 	if err != nil {

@@ -27,7 +27,7 @@ func TestDiscoveryFollowsRolesAndLimits(t *testing.T) {
 	cloud.SetLimits("default-master", 1, 3)
 	cloud.AddNodeGroup(openstack.NodeGroup{Name: "ingress", Role: "edge", Max: 3})
 	gpu, _ := cloud.AddNodeGroup(openstack.NodeGroup{Name: "gpu", Role: "compute", Min: 1, Max: 4, Size: 1})
-	client, _ := cloud.Connect()
+	client, _ := cloud.Connect(t)
 	source := magnum.NewSource(client, magnum.Config{Cluster: openstack.ClusterName, Roles: []string{"worker", "compute", "master"}})
 	want := func(want map[string]string) {
 		t.Helper()
@@ -47,7 +47,7 @@ func TestNamedGroupsStayWithinMagnumsLimitsAndOutliveAWrongName(t *testing.T) {
 	cloud := openstack.New(0)
 	worker, _ := cloud.AddNodeGroup(openstack.NodeGroup{Name: group})
 	extra, _ := cloud.AddNodeGroup(openstack.NodeGroup{Name: "extra", Min: 1, Max: 5, Size: 1})
-	client, _ := cloud.Connect()
+	client, _ := cloud.Connect(t)
 	specs, err := magnum.NewSource(client, magnum.Config{Cluster: openstack.ClusterName, Groups: []nodegroups.Spec{
 		{ID: "exrta", Max: 1}, {ID: "default-master", Max: 3}, {ID: group, Min: 2, Max: 50}, {ID: strings.ToUpper(extra), Max: 10}, {ID: "extra", Max: 2},
 	}}).Groups(t.Context())
@@ -79,7 +79,7 @@ func TestClusterThatCannotBeScaledSaysWhy(t *testing.T) {
 		cloud := openstack.New(0)
 		cloud.AddNodeGroup(openstack.NodeGroup{Name: group, Max: 3})
 		cloud.UseClusterAPI(test.stackID)
-		client, _ := cloud.Connect()
+		client, _ := cloud.Connect(t)
 		specs, err := magnum.NewSource(client, magnum.Config{Cluster: test.cluster, Roles: []string{"worker"}}).Groups(t.Context())
 		if len(specs) > 0 || !fault.Is(err, test.class) || !strings.Contains(err.Error(), test.phrase) {
 			t.Errorf("got %v and %v, want %q", specs, err, test.phrase)

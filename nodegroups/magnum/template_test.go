@@ -55,7 +55,7 @@ func TestTemplateIsTheNodeThatMagnumWouldMake(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			cloud := openstack.New(0)
 			cloud.AddNodeGroup(openstack.NodeGroup{Name: "empty", Role: "batch", Max: 3, Parameters: test.parameters})
-			client, _ := cloud.Connect()
+			client, _ := cloud.Connect(t)
 			specs, err := magnum.NewSource(client, magnum.Config{Cluster: openstack.ClusterName, Roles: []string{"batch"}}).Groups(t.Context())
 			if err != nil {
 				t.Fatal(err)

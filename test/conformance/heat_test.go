@@ -48,7 +48,7 @@ func (w heatWorld) GroupID(name string) string { return name }
 
 // Grow updates the stack through a client of its own.
 func (w heatWorld) Grow(group string) {
-	client, _ := w.Connect()
+	client, _ := w.Connect(nil)
 	other := heat.New(client, heat.Config{Stack: group, Patience: time.Minute})
 	observation, err := other.Observe(context.Background())
 	if size := len(live(observation)); err == nil {

@@ -26,7 +26,7 @@ func scenario(t *testing.T, test func(*testing.T, *testCloud)) {
 		simulator := openstack.New(0)
 		simulator.AddNodeGroup(openstack.NodeGroup{Name: defaultWorker, Size: 2})
 		simulator.AddNodeGroup(openstack.NodeGroup{Name: extra, Size: 1, Max: 30})
-		c := &testCloud{Sim: simulator, transport: sim.NewWire(simulator), authURL: sim.URL + openstack.AuthPath, password: openstack.Password}
+		c := &testCloud{Sim: simulator, transport: sim.NewTestWire(t, simulator), authURL: sim.URL + openstack.AuthPath, password: openstack.Password}
 		c.trust = fmt.Sprintf("[Global]\nauth-url=%s\nuser-id=%s\npassword=%s\ntrust-id=%s\nregion=%s\n",
 			c.authURL, openstack.TrusteeID, openstack.TrusteePassword, openstack.TrustID, openstack.Region)
 		c.connect(t)

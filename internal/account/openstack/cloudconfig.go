@@ -8,6 +8,7 @@ import (
 
 	"gopkg.in/gcfg.v1"
 
+	adapters "github.com/tidyscale/tidyscale/cleanup/openstack"
 	"github.com/tidyscale/tidyscale/internal/account"
 )
 
@@ -53,6 +54,11 @@ type cloudConfig struct {
 	LoadBalancer struct {
 		Enabled        bool
 		NodeSelector   string `gcfg:"node-selector"`
+		SubnetID       string `gcfg:"subnet-id"`
+		MemberSubnetID string `gcfg:"member-subnet-id"`
+		Serial         bool   `gcfg:"provider-requires-serial-api-calls"`
+	}
+	LoadBalancerClass map[string]*struct {
 		SubnetID       string `gcfg:"subnet-id"`
 		MemberSubnetID string `gcfg:"member-subnet-id"`
 	}
@@ -104,6 +110,11 @@ func cloudConfigProfile(path string, getenv func(string) string) (profile, error
 		connection:    connection{g.Region, g.EndpointType, g.CAFile, g.CertFile, g.KeyFile, g.TLSInsecure == "true"},
 		routerID:      file.Route.RouterID,
 		loadBalancers: LoadBalancers{Ignore: !lb.Enabled, NodeSelector: lb.NodeSelector, MemberSubnetID: cmp.Or(lb.MemberSubnetID, lb.SubnetID)},
+		serialMembers: lb.Serial,
+		classes:       map[string]adapters.Class{},
+	}
+	for name, class := range file.LoadBalancerClass {
+		p.classes[name] = adapters.Class{Subnet: class.SubnetID, MemberSubnet: class.MemberSubnetID}
 	}
 	if g.TrustID != "" {
 		p.UserID, p.Password = cmp.Or(g.TrusteeID, p.UserID), cmp.Or(g.TrusteePassword, p.Password)

@@ -86,7 +86,7 @@ func TestDoctorJudgesEachGroupOnItsOwn(t *testing.T) {
 	section, variables := world.Settings(sim.URL)
 	settings := section.(*openstack.Settings)
 	settings.Heat = []openstack.HeatGroup{{Name: "bad", Stack: "bad"}, {Name: "good", Stack: "good"}}
-	wire := sim.NewWire(world)
+	wire := sim.NewTestWire(t, world)
 	opened, err := settings.Open(account.Env{
 		Getenv: func(name string) string { return variables[name] }, Log: slog.New(slog.DiscardHandler),
 		Transport: func(http.RoundTripper) http.RoundTripper { return wire },

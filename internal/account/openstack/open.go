@@ -33,11 +33,13 @@ func (s *Settings) Open(env account.Env) (*account.Account, error) {
 		return nil, err
 	}
 	options := adapters.Options{
-		Routers:      s.Routers,
-		MaxRoutes:    cmp.Or(s.MaxRoutes, defaultMaxRoutes),
-		NoBalancers:  s.LoadBalancers.Ignore || p.loadBalancers.Ignore,
-		NodeSelector: cmp.Or(s.LoadBalancers.NodeSelector, p.loadBalancers.NodeSelector),
-		MemberSubnet: cmp.Or(s.LoadBalancers.MemberSubnetID, p.loadBalancers.MemberSubnetID),
+		Routers:       s.Routers,
+		MaxRoutes:     cmp.Or(s.MaxRoutes, defaultMaxRoutes),
+		NoBalancers:   s.LoadBalancers.Ignore || p.loadBalancers.Ignore,
+		NodeSelector:  cmp.Or(s.LoadBalancers.NodeSelector, p.loadBalancers.NodeSelector),
+		MemberSubnet:  cmp.Or(s.LoadBalancers.MemberSubnetID, p.loadBalancers.MemberSubnetID),
+		SerialMembers: p.serialMembers,
+		Classes:       p.classes,
 	}
 	if len(options.Routers) == 0 && p.routerID != "" {
 		options.Routers = []string{p.routerID}

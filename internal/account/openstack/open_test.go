@@ -97,7 +97,7 @@ func TestTheCloudConfigNamesTheRouterAndIsReadAgainAtEachSignIn(t *testing.T) {
 			}
 		}
 		write(sim.URL, "first")
-		router := openOn(t, &settings.Settings{CloudConfig: path}, sim.NewWire(simulator)).Cloud.Router
+		router := openOn(t, &settings.Settings{CloudConfig: path}, sim.NewTestWire(t, simulator)).Cloud.Router
 		for _, password := range []string{"first", "second"} {
 			write(sim.URL, password)
 			if tables, err := router.Tables(t.Context()); err != nil || tables[0].ID != network.RouterID {
@@ -153,7 +153,7 @@ func TestDoctor(t *testing.T) {
 				simulator.Network().DropAtomicRoutes()
 			}
 			simulator.Network().AddRoute(sim.Route{Destination: netip.MustParsePrefix("10.100.0.0/24"), Gateway: netip.MustParseAddr("10.0.0.9")})
-			wire := sim.NewWire(simulator)
+			wire := sim.NewTestWire(t, simulator)
 			wire.Meddle(tc.meddle)
 			if tc.settings.Auth = byPassword(cmp.Or(tc.url, sim.URL)); tc.settings.Routers == nil {
 				tc.settings.Routers = []string{network.RouterID}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	adapters "github.com/tidyscale/tidyscale/cleanup/openstack"
 	"github.com/tidyscale/tidyscale/internal/account"
 	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
 )
@@ -17,6 +18,8 @@ type profile struct {
 	// The rest comes only from a cloud-config file.
 	routerID      string
 	loadBalancers LoadBalancers
+	serialMembers bool
+	classes       map[string]adapters.Class
 }
 
 // login has the keys of an auth block in clouds.yaml.

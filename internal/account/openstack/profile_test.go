@@ -3,12 +3,14 @@ package openstack
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v3"
 
+	adapters "github.com/tidyscale/tidyscale/cleanup/openstack"
 	"github.com/tidyscale/tidyscale/internal/account"
 	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
 )
@@ -74,9 +76,12 @@ internal-network-name = b
 manage-security-groups
 node-selector = "env=prod, edge"
 subnet-id = s
+provider-requires-serial-api-calls = true
 
 [LoadBalancerClass "internet"]
 floating-subnet-id = f
+subnet-id = front
+member-subnet-id = back
 
 [Route]
 router-id = r
@@ -86,8 +91,9 @@ router-id = r
 		login:      login{AuthURL: "http://127.0.0.1:1/v3", ApplicationCredentialID: "id", ApplicationCredentialSecret: "secret"},
 		connection: connection{region: "West", iface: "internal", insecure: true},
 		routerID:   "r", loadBalancers: LoadBalancers{NodeSelector: "env=prod, edge", MemberSubnetID: "s"},
+		serialMembers: true, classes: map[string]adapters.Class{"internet": {Subnet: "front", MemberSubnet: "back"}},
 	}
-	if got != want {
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v\nwant %+v", got, err, want)
 	}
 }

@@ -29,7 +29,7 @@ type project struct {
 
 func newProject(t *testing.T, config cloud.Config) *project {
 	p := &project{Cloud: openstack.New(0), password: openstack.Password}
-	p.wire = sim.NewWire(p.Cloud)
+	p.wire = sim.NewTestWire(t, p.Cloud)
 	config.AuthURL, config.Transport = cmp.Or(config.AuthURL, sim.URL+openstack.AuthPath), p.wire
 	config.Credentials = func() (cloud.Credentials, error) {
 		return cloud.Credentials{User: cloud.Ref{Name: openstack.UserName}, Password: p.password, Project: cloud.Ref{Name: openstack.ProjectName}}, nil
@@ -95,7 +95,7 @@ func TestCallersShareEachSignIn(t *testing.T) {
 
 func TestAnApplicationCredentialSignsInByItsNameAndUser(t *testing.T) {
 	client, err := cloud.New(cloud.Config{
-		AuthURL: sim.URL + openstack.AuthPath, Transport: sim.NewWire(openstack.New(0)),
+		AuthURL: sim.URL + openstack.AuthPath, Transport: sim.NewTestWire(t, openstack.New(0)),
 		Credentials: func() (cloud.Credentials, error) {
 			return cloud.Credentials{
 				User: cloud.Ref{Name: openstack.UserName}, Project: cloud.Ref{Name: openstack.ProjectName},

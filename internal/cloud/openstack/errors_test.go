@@ -56,17 +56,17 @@ func TestClassify(t *testing.T) {
 }
 
 // clientWith returns a client of a cloud whose service at path is only the given handler.
-func clientWith(path string, service http.HandlerFunc) *cloud.Client {
+func clientWith(t *testing.T, path string, service http.HandlerFunc) *cloud.Client {
 	mux := http.NewServeMux()
 	mux.Handle("/", openstack.New(0))
 	mux.Handle(path, service)
-	client, _ := openstack.Connect(mux)
+	client, _ := openstack.Connect(t, mux)
 	return client
 }
 
 // behind returns a client of a Neutron that is only the given handler.
 func behind(t *testing.T, neutron http.HandlerFunc) *gophercloud.ServiceClient {
-	service, err := clientWith("/network/", neutron).Network(t.Context())
+	service, err := clientWith(t, "/network/", neutron).Network(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -21,7 +21,7 @@ func TestAServerIsGoneOnlyOnNovasOwnWord(t *testing.T) {
 		"another service's 404": {404, `{"faultstring": "Not Found"}`, false, true},
 		"a proxy's 404":         {404, `<html></html>`, false, true},
 	} {
-		client := clientWith("/compute/", func(w http.ResponseWriter, _ *http.Request) {
+		client := clientWith(t, "/compute/", func(w http.ResponseWriter, _ *http.Request) {
 			w.WriteHeader(tc.status)
 			fmt.Fprint(w, tc.body)
 		})

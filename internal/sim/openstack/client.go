@@ -8,12 +8,16 @@ import (
 )
 
 // Connect returns the product's own client, with the cluster's trust, and the
-// wire between it and this cloud.
-func (c *Cloud) Connect() (*cloud.Client, *sim.Wire) { return Connect(c) }
+// wire between it and this cloud. An endpoint that the simulator lacks fails t,
+// which may be nil for a caller that checks every error itself.
+func (c *Cloud) Connect(t sim.Test) (*cloud.Client, *sim.Wire) { return Connect(t, c) }
 
 // Connect is [Cloud.Connect] for a handler that stands in front of a Cloud.
-func Connect(front http.Handler) (*cloud.Client, *sim.Wire) {
+func Connect(t sim.Test, front http.Handler) (*cloud.Client, *sim.Wire) {
 	wire := sim.NewWire(front)
+	if t != nil {
+		wire.FailOnUnsimulated(t)
+	}
 	client, err := cloud.New(cloud.Config{
 		AuthURL: sim.URL + AuthPath, Transport: wire,
 		Credentials: func() (cloud.Credentials, error) {

@@ -107,6 +107,7 @@ func New(step time.Duration) *Cloud {
 		identity: identity{tokens: map[string]time.Time{}, lifetime: 4 * time.Hour, password: Password},
 	}
 	c.AddFlavor(Flavor{Name: FlavorName, VCPUs: 2, RAM: 4096, Disk: 40})
+	c.mux.HandleFunc("/", sim.Unsimulated)
 	c.routeKeystone()
 	c.routeNova()
 	c.routeHeat()

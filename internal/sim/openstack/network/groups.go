@@ -43,6 +43,46 @@ func (n *Network) createGroup(_ *http.Request, given securityGroup) reply {
 	return reply{http.StatusCreated, object{"security_group": n.addGroup(given.Name)}}
 }
 
+// refuseGroups checks the groups that a port is to have.
+func (n *Network) refuseGroups(p *port, ids []string) (refusal reply, refused bool) {
+	for _, id := range ids {
+		if n.groups.get(id) == nil {
+			return notFound("Security Group", id), true
+		}
+		if !*p.Secured {
+			return refuse(http.StatusConflict, "PortSecurityPortHasSecurityGroup", "Port has security group associated. Cannot disable port security or IP address until security group is removed."), true
+		}
+	}
+	return reply{}, false
+}
+
+// attachGroup gives a group to the server's port that has the address.
+func (n *Network) attachGroup(group *securityGroup, serverID string, address fixedIP) {
+	for _, p := range n.ports {
+		chosen := p.DeviceID == serverID && slices.Contains(p.FixedIPs, address)
+		if chosen && *p.Secured && !slices.Contains(p.Groups, group.ID) {
+			p.Groups = append(p.Groups, group.ID)
+			p.Revision++
+		}
+	}
+}
+
+func (n *Network) deleteGroup(_ *http.Request, group *securityGroup) reply {
+	if slices.ContainsFunc(n.ports, func(p *port) bool { return slices.Contains(p.Groups, group.ID) }) {
+		return refuse(http.StatusConflict, "SecurityGroupInUse", "Security Group %s in use.", group.ID)
+	}
+	n.groups.remove(group.ID)
+	return noContent
+}
+
+func (n *Network) listRules(r *http.Request) reply {
+	var rules table[*rule]
+	for _, group := range n.groups {
+		rules = append(rules, group.Rules...)
+	}
+	return list(n, r, "security_group_rules", rules, true)
+}
+
 func (n *Network) createRule(_ *http.Request, given rule) reply {
 	group := n.groups.get(given.GroupID)
 	if group == nil {

@@ -38,16 +38,18 @@ type Network struct {
 	failMembers     bool
 	noAtomicRoutes  bool
 
-	networks  table[*network]
-	subnets   table[*subnet]
-	ports     table[*port]
-	routers   table[*router]
-	groups    table[*securityGroup]
-	balancers table[*balancer]
-	listeners table[*listener]
-	pools     table[*pool]
-	// web is the pool of the World's Service.
-	web *pool
+	networks    table[*network]
+	subnets     table[*subnet]
+	ports       table[*port]
+	routers     table[*router]
+	floatingIPs table[*floatingIP]
+	groups      table[*securityGroup]
+	balancers   table[*balancer]
+	listeners   table[*listener]
+	pools       table[*pool]
+	// web and webGroup are the pool and the lb-sg group of the World's Service.
+	web      *pool
+	webGroup *securityGroup
 }
 
 const realisticStep = 2 * time.Second

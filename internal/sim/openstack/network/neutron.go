@@ -25,6 +25,8 @@ func (n *Network) Neutron() http.Handler {
 		"PUT /ports/{id}":    with(&n.ports, "Port", n.updatePort),
 		"DELETE /ports/{id}": with(&n.ports, "Port", drop(&n.ports)),
 
+		"GET /floatingips": func(r *http.Request) reply { return list(n, r, "floatingips", n.floatingIPs, true) },
+
 		"GET /routers":                              func(r *http.Request) reply { return list(n, r, "routers", n.routers, true) },
 		"POST /routers":                             accepting("router", n.createRouter),
 		"GET /routers/{id}":                         with(&n.routers, "Router", show[*router]("router")),
@@ -38,7 +40,8 @@ func (n *Network) Neutron() http.Handler {
 		"GET /security-groups":              func(r *http.Request) reply { return list(n, r, "security_groups", n.groups, true) },
 		"POST /security-groups":             accepting("security_group", n.createGroup),
 		"GET /security-groups/{id}":         with(&n.groups, "SecurityGroup", show[*securityGroup]("security_group")),
-		"DELETE /security-groups/{id}":      with(&n.groups, "SecurityGroup", drop(&n.groups)),
+		"DELETE /security-groups/{id}":      with(&n.groups, "SecurityGroup", n.deleteGroup),
+		"GET /security-group-rules":         n.listRules,
 		"POST /security-group-rules":        accepting("security_group_rule", n.createRule),
 		"DELETE /security-group-rules/{id}": n.deleteRule,
 	}, func(r refusal) object {

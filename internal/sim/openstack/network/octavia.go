@@ -24,6 +24,7 @@ func (n *Network) Octavia() http.Handler {
 		"POST /listeners":            accepting("listener", n.createListener),
 		"GET /pools":                 func(r *http.Request) reply { return list(n, r, "pools", n.pools, false) },
 		"POST /pools":                accepting("pool", n.createPool),
+		"POST /healthmonitors":       accepting("healthmonitor", n.createMonitor),
 
 		"GET /pools/{id}/members": with(&n.pools, "Pool", func(r *http.Request, p *pool) reply {
 			return list(n, r, "members", p.members, false)
@@ -67,6 +68,7 @@ type pool struct {
 	named
 	Balancers  []ref  `json:"loadbalancers"`
 	ListenerID string `json:"listener_id,omitempty"`
+	MonitorID  string `json:"healthmonitor_id,omitempty"`
 	// Members appear here by id alone.
 	Members []ref `json:"members"`
 
@@ -156,4 +158,24 @@ func (n *Network) createPool(_ *http.Request, given pool) reply {
 	}
 	b.begin("PENDING_UPDATE", n.step, func() {})
 	return reply{http.StatusCreated, object{"pool": n.addPool(given.Name, l)}}
+}
+
+// monitor checks nothing: no packet is ever sent here.
+type monitor struct {
+	named
+	PoolID string `json:"pool_id"`
+}
+
+func (n *Network) createMonitor(_ *http.Request, given monitor) reply {
+	p := n.pools.get(given.PoolID)
+	switch {
+	case p == nil:
+		return notFound("Pool", given.PoolID)
+	case p.balancer.Status != active:
+		return immutable("Load Balancer", p.balancer.ID)
+	}
+	given.named = n.name(given.Name)
+	p.MonitorID = given.ID
+	p.balancer.begin("PENDING_UPDATE", n.step, func() {})
+	return reply{http.StatusCreated, object{"healthmonitor": given}}
 }

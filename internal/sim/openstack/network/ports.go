@@ -22,6 +22,7 @@ type port struct {
 	DeviceOwner string    `json:"device_owner"`
 	FixedIPs    []fixedIP `json:"fixed_ips"`
 	Pairs       []pair    `json:"allowed_address_pairs"`
+	Groups      []string  `json:"security_groups"`
 	Secured     *bool     `json:"port_security_enabled"`
 	Revision    int       `json:"revision_number"`
 }
@@ -84,7 +85,7 @@ func (n *Network) addPort(name string, in *subnet, ip netip.Addr) *port {
 			ip = ip.Next()
 		}
 	}
-	p := &port{named: n.name(name), NetworkID: in.NetworkID, FixedIPs: []fixedIP{{in.ID, ip}}, Pairs: []pair{}, Secured: new(true), Revision: 1}
+	p := &port{named: n.name(name), NetworkID: in.NetworkID, FixedIPs: []fixedIP{{in.ID, ip}}, Pairs: []pair{}, Groups: []string{}, Secured: new(true), Revision: 1}
 	p.MAC = fmt.Sprintf("fa:16:3e:%02x:%02x:%02x", byte(n.serial>>16), byte(n.serial>>8), byte(n.serial))
 	n.ports = append(n.ports, p)
 	return p
@@ -118,6 +119,7 @@ func (n *Network) createPort(_ *http.Request, given port) reply {
 	p := n.addPort(given.Name, in, asked.IP)
 	p.DeviceID, p.DeviceOwner = given.DeviceID, given.DeviceOwner
 	p.Secured = cmp.Or(given.Secured, p.Secured)
+	p.Groups = append(p.Groups, given.Groups...)
 	p.setPairs(given.Pairs)
 	return reply{http.StatusCreated, object{"port": p}}
 }
@@ -131,7 +133,8 @@ func (p *port) setPairs(pairs []pair) {
 
 func (n *Network) updatePort(r *http.Request, p *port) reply {
 	type update struct {
-		Pairs *[]pair `json:"allowed_address_pairs"`
+		Pairs  *[]pair   `json:"allowed_address_pairs"`
+		Groups *[]string `json:"security_groups"`
 	}
 	return accepting("port", func(r *http.Request, given update) reply {
 		if refusal, stale := staleRevision(r, p.Revision); stale {
@@ -140,8 +143,16 @@ func (n *Network) updatePort(r *http.Request, p *port) reply {
 		if given.Pairs != nil && len(*given.Pairs) > mostPairs {
 			return refuse(http.StatusBadRequest, "AllowedAddressPairExhausted", "The number of allowed address pair exceeds the maximum %d.", mostPairs)
 		}
+		if given.Groups != nil {
+			if refusal, refused := n.refuseGroups(p, *given.Groups); refused {
+				return refusal
+			}
+		}
 		p.Revision++
 		updated := *p
+		if given.Groups != nil {
+			updated.Groups = *given.Groups
+		}
 		if given.Pairs != nil {
 			updated.setPairs(*given.Pairs)
 		}

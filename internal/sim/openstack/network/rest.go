@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tidyscale/tidyscale/internal/sim"
 )
 
 // table holds one kind of resource, oldest first.
@@ -66,9 +68,7 @@ func (n *Network) serve(routes routes, shape func(refusal) object, prefixes ...s
 			handle(strings.Replace(pattern, " ", " "+prefix, 1), answer)
 		}
 	}
-	handle("/", func(*http.Request) reply {
-		return refuse(http.StatusNotFound, "HTTPNotFound", "The resource could not be found.")
-	})
+	mux.HandleFunc("/", sim.Unsimulated)
 	return mux
 }
 

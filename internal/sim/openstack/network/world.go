@@ -26,8 +26,9 @@ func (n *Network) seedService(in *subnet) {
 	web := &listener{named: n.name("listener_0_" + serviceName), Protocol: "TCP", Port: servicePort, Balancers: []ref{{BalancerID}}, Tags: tags}
 	n.listeners = append(n.listeners, web)
 	n.web = n.addPool("pool_0_"+serviceName, web)
+	n.webGroup = n.addGroup("lb-sg-" + serviceUID + "-default-web")
 	n.createRule(nil, rule{match: match{
-		GroupID:   n.addGroup("lb-sg-" + serviceUID + "-default-web").ID,
+		GroupID:   n.webGroup.ID,
 		Direction: "ingress", EtherType: "IPv4", Protocol: "tcp", PortMin: nodePort, PortMax: nodePort, RemotePrefix: CIDR,
 	}})
 }
@@ -74,10 +75,11 @@ func (n *Network) Backends() []sim.Backend {
 }
 
 // AddBackend makes a server a member of the Service's pool, unless its address
-// is one already. There is always room.
+// is one already, and opens its port as OCCM does. There is always room.
 func (n *Network) AddBackend(server sim.Server) bool {
 	defer n.lock()()
 	n.web.add(&member{named: n.name(server.Name), Status: active, Address: server.IP, Port: nodePort, SubnetID: SubnetID})
+	n.attachGroup(n.webGroup, server.ID, fixedIP{SubnetID, server.IP})
 	return true
 }
 
