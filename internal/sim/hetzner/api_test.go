@@ -71,8 +71,8 @@ func TestALoadBalancersLife(t *testing.T) {
 		if err != nil || now.Name != "shop" || len(now.Targets)+len(now.Services)+len(now.PrivateNet) > 0 {
 			t.Errorf("got %+v and %v", now, err)
 		}
-		_, err = balancers.Delete(ctx, lb)
-		expect(t, "deleting it", err, "")
+		deleted, reply, err := balancers.DeleteWithResult(ctx, lb)
+		expect(t, "deleting it", api.await(deleted.Action, reply, err), "")
 		_, err = balancers.Delete(ctx, lb)
 		expect(t, "deleting it again", err, hcloud.ErrorCodeNotFound)
 	})

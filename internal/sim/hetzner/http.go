@@ -112,10 +112,6 @@ func (c *Cloud) answer(header http.Header, r *http.Request, handle func(*http.Re
 		header.Set("RateLimit-Remaining", strconv.Itoa(int(c.budget)))
 		header.Set("RateLimit-Reset", strconv.FormatInt(time.Now().Unix()+int64(hourlyBudget-c.budget), 10))
 	}
-	if result.status == http.StatusNoContent {
-		header.Del("Content-Type")
-		return result.status, nil
-	}
 	body, err := json.Marshal(result.body)
 	if err != nil {
 		panic(err)

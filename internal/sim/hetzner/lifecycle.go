@@ -57,13 +57,16 @@ func (c *Cloud) updateBalancer(r *http.Request, body schema.LoadBalancerUpdateRe
 	return ok(object{"load_balancer": c.viewBalancer(b)})
 }
 
+// deleteBalancer answers with an action, as the SDK expects. The older API description has no body.
 func (c *Cloud) deleteBalancer(r *http.Request) reply {
 	b := c.balancer(pathID(r))
 	if b == nil {
 		return notFound("load balancer")
 	}
-	c.balancers = slices.DeleteFunc(c.balancers, func(other *balancer) bool { return other == b })
-	return reply{status: http.StatusNoContent}
+	deleting := c.change("delete_load_balancer", b.resource(), func() {
+		c.balancers = slices.DeleteFunc(c.balancers, func(other *balancer) bool { return other == b })
+	})
+	return ok(deleting.body)
 }
 
 func (c *Cloud) attachBalancer(b *balancer, body schema.LoadBalancerActionAttachToNetworkRequest) reply {
