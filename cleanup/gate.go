@@ -38,7 +38,7 @@ func (c *Cleaner) Holds(machineID string, since time.Time) bool {
 // Crowded reports whether a machine asked for at since should wait, because it
 // could inherit an address that old routes still lead to.
 func (c *Cleaner) Crowded(since time.Time) bool {
-	if c.cloud.Router == nil || c.policy.mode(RoutesHook) != Enforce {
+	if !c.removesRoutes() {
 		return false
 	}
 	now := time.Now()
@@ -51,12 +51,29 @@ func (c *Cleaner) Crowded(since time.Time) bool {
 		return c.journalTrouble() == nil
 	}
 	return slices.ContainsFunc(r.Entries, func(e entry) bool {
-		t := e.task(RoutesHook)
-		unknownOrRouted := e.Stage == Leaving && (t.Done == "" || len(t.Seen) > 0)
-		uncleaned := e.Stage == Gone && t.Done == ""
 		// A departure that has been stuck for long delays nobody.
-		return (unknownOrRouted || uncleaned) && now.Before(c.patience(&e, t, 5*c.policy.CreateWait))
+		return e.mayHaveRoutes() && now.Before(c.patience(&e, e.task(RoutesHook), 5*c.policy.CreateWait))
 	})
+}
+
+func (c *Cleaner) removesRoutes() bool {
+	return c.cloud.Router != nil && c.policy.mode(RoutesHook) == Enforce
+}
+
+// mayHaveRoutes reports whether a route may still lead through the machine's address.
+func (e *entry) mayHaveRoutes() bool {
+	t := e.task(RoutesHook)
+	hadRoutes := len(t.Seen) > 0
+	switch e.Stage {
+	case Leaving:
+		return t.Done == "" || hadRoutes
+	case Gone:
+		// While the Node exists, the cloud controller manager may put a route
+		// back. One that has left the Node until the recheck is not running.
+		mayComeBack := hadRoutes && e.Lingering && t.Done == After
+		return t.Done == "" || mayComeBack
+	}
+	return false
 }
 
 // patience returns when waiting for a task ends. Time spent in the queue of a
@@ -80,4 +97,10 @@ func (c *Cleaner) Departing(machineID string) bool {
 	_, index := c.read()
 	e := index[machineID]
 	return e != nil && (e.Stage == Leaving || e.Stage == Gone)
+}
+
+// JournalOpen reports whether [Cleaner.Departing] can be believed.
+func (c *Cleaner) JournalOpen() bool {
+	_, index := c.read()
+	return index != nil
 }

@@ -74,7 +74,9 @@ func (c *Cleaner) find(ctx context.Context, hook Hook, step Step, batch []Depart
 		survey.Live = liveNodes(nodes, r, batch)
 	}
 	found, err := hook.Find(ctx, survey)
-	if err != nil || step != Before || len(found) == 0 {
+	// A route that was there once is one that the cloud controller manager may put back.
+	worthNoting := step == Before || hook.Name() == RoutesHook
+	if err != nil || !worthNoting || len(found) == 0 {
 		return found, err
 	}
 	return found, c.update(ctx, func(r *record) { r.note(hook.Name(), found) })

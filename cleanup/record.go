@@ -38,7 +38,7 @@ type entry struct {
 	Since time.Time `json:"since"`
 	// Described is set once the cloud has been asked for the addresses.
 	Described bool `json:"described,omitempty"`
-	// Lingering is set while the hooks are done and the Node object remains.
+	// Lingering is set while the machine is gone and its Node object remains.
 	Lingering bool `json:"lingering,omitempty"`
 	// Lookup paces the questions about the machine itself.
 	Lookup retry.State `json:"lookup,omitzero"`
@@ -51,7 +51,8 @@ type task struct {
 	// Done is the last step that was finished.
 	Done   Step      `json:"done,omitempty"`
 	DoneAt time.Time `json:"doneAt,omitzero"`
-	// Seen is what the Before step found, journalled before any of it is removed.
+	// Seen is what the Before step found, and for routes any step. It is
+	// journalled before any of it is removed.
 	Seen  []Leftover  `json:"seen,omitempty"`
 	Retry retry.State `json:"retry,omitzero"`
 }

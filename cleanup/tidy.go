@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/internal/event"
-	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
@@ -26,17 +25,11 @@ func (c *Cleaner) tidy(ctx context.Context) {
 		return
 	}
 	c.confirm(ctx)
-	var nodes *machine.Nodes
-	if c.cluster != nil {
-		nodes, _ = c.cluster.Nodes() // A stale snapshot only keeps an entry for longer.
-	}
 	var expired []entry
 	err := c.update(ctx, func(r *record) {
 		now := time.Now()
 		expired = nil
-		for i := range r.Entries {
-			c.linger(&r.Entries[i], nodes)
-		}
+		c.lingerAll(r, now)
 		r.Entries = slices.DeleteFunc(r.Entries, func(e entry) bool {
 			age := now.Sub(e.Since)
 			switch {
@@ -62,21 +55,6 @@ func (c *Cleaner) tidy(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	maps.DeleteFunc(c.claimed, func(_ string, at time.Time) bool { return time.Since(at) > 2*abandonAfter })
-}
-
-// linger keeps a finished entry while its Node object exists, and has it
-// checked once more when that goes: until then the cloud controller manager
-// can put a route back.
-func (c *Cleaner) linger(e *entry, nodes *machine.Nodes) {
-	if e.Stage != Gone || !c.finished(e) {
-		return
-	}
-	was := e.Lingering
-	if e.Lingering = e.registered(nodes); was && !e.Lingering {
-		for i := range e.Tasks {
-			e.Tasks[i].Done, e.Tasks[i].DoneAt = After, time.Time{}
-		}
-	}
 }
 
 func (c *Cleaner) finished(e *entry) bool {

@@ -35,6 +35,7 @@ func (c *Cleaner) Track(ctx context.Context, deletions []Deletion) error {
 			}
 		}
 		r.Entries = append(r.Entries, added...)
+		c.lingerAll(r, now)
 	})
 }
 

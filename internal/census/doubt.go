@@ -37,7 +37,7 @@ func (c *Census) chooseWitnesses(suspects map[machine.Address]bool) []witness {
 		}
 	}
 	for _, h := range c.Hosts {
-		if h.Node.Ready && !h.Node.Condemned && !h.Node.Terminating {
+		if c.staying(h) {
 			call(h.Machine, h.Node.Name)
 		}
 	}

@@ -89,6 +89,7 @@ func (p *Parts) Features(configMapJournal bool) kube.Features {
 		ConfigMapJournal: configMapJournal,
 		ReadServices:     p.Config.Guard.Mode != cleanup.Off || p.Config.Sweep.Mode != cleanup.Off,
 		AnnotateServices: p.Config.Guard.Mode == cleanup.Enforce,
+		WatchServices:    p.Config.Guard.Mode != cleanup.Off,
 		DeleteNodes:      p.Config.Cleanup.Modes[cleanup.NodeHook] == cleanup.Enforce,
 	}
 }

@@ -9,8 +9,10 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/guard"
 	"github.com/tidyscale/tidyscale/internal/kube"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
@@ -38,7 +40,7 @@ type Groups interface {
 type Kubernetes interface {
 	MissingRights(ctx context.Context, features kube.Features) ([]kube.Right, error)
 	InspectNodes(ctx context.Context) ([]kube.NodeDetail, error)
-	Services(ctx context.Context) ([]*corev1.Service, error)
+	guard.Reader
 }
 
 // Finding is the result of one check.
@@ -56,6 +58,7 @@ func Examine(ctx context.Context, subject Subject) []Finding {
 		e.area = a.Cloud.Name
 		e.checkAccount(ctx, a)
 	}
+	e.checkUnfound()
 	return e.findings
 }
 
@@ -65,6 +68,9 @@ type exam struct {
 	nodes    []kube.NodeDetail
 	area     string
 	findings []Finding
+	// found holds the Services whose load balancer is in one of the accounts.
+	found   []types.UID
+	unfound []unfound
 }
 
 func (e *exam) add(severity account.Severity, check, message, fix string) {
@@ -109,8 +115,10 @@ func (e *exam) checkAccount(ctx context.Context, a *account.Account) {
 			growth += max(0, group.Max-group.Target)
 		}
 	}
-	e.checkRouteTables(ctx, a.Cloud.Router, growth)
-	e.checkBalancers(ctx, a.Cloud.Balancers, hosts, growth)
+	e.checkRouteTables(ctx, a.Cloud, growth)
+	if len(hosts) > 0 {
+		e.checkBalancers(ctx, a.Cloud, growth)
+	}
 }
 
 // some lists the first few names, so that a large cluster's findings stay short.

@@ -48,10 +48,14 @@ func memory(amount string) corev1.ResourceList {
 func healthy() *setup {
 	s := &setup{
 		podCIDRs: []netip.Prefix{netip.MustParsePrefix("10.42.0.0/16")},
-		table:    cleanup.RouteTable{Name: "k8s", Limit: 30, Routes: make([]cleanup.Route, 2)},
+		table:    cleanup.RouteTable{Name: "k8s", Limit: 30, Subnets: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24")}},
 		balancer: cleanup.Balancer{
-			Service: &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}},
-			Limit:   25, Backends: []cleanup.Backend{{Pool: "80"}, {Pool: "80"}, {Pool: "443"}, {Pool: "443"}},
+			Service: &corev1.Service{
+				ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"},
+				Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer},
+				Status:     corev1.ServiceStatus{LoadBalancer: corev1.LoadBalancerStatus{Ingress: []corev1.LoadBalancerIngress{{IP: "192.0.2.1"}}}},
+			},
+			ID: "lb", Limit: 25, Pools: []string{"80", "443"},
 		},
 		group: nodegroups.GroupStatus{ID: "workers", Cloud: "cloud", Max: 10, Target: 2, Observed: time.Now()},
 		template: &corev1.Node{
@@ -61,13 +65,18 @@ func healthy() *setup {
 	}
 	for i := range 2 {
 		id, name := fmt.Sprint(i), fmt.Sprintf("node-%d", i)
-		s.machines = append(s.machines, machine.Machine{ID: id})
+		address, pods := machine.Address{IP: netip.MustParseAddr("10.0.0.1" + id)}, netip.MustParsePrefix("10.42."+id+".0/24")
+		s.machines = append(s.machines, machine.Machine{ID: id, Addresses: []machine.Address{address}})
+		s.table.Routes = append(s.table.Routes, cleanup.Route{Destination: pods, Gateway: address})
+		for _, pool := range s.balancer.Pools {
+			backend := cleanup.Backend{Balancer: "lb", Pool: pool, MachineID: id}
+			s.balancer.Backends, s.balancer.Wanted = append(s.balancer.Backends, backend), append(s.balancer.Wanted, backend)
+		}
 		s.group.Instances = append(s.group.Instances, nodegroups.Instance{ID: "cloud://" + id, Node: name, State: nodegroups.Running})
 		s.nodes = append(s.nodes, kube.NodeDetail{
 			Node: &machine.Node{
 				Name: name, ProviderID: "cloud://" + id, SystemUUID: id, Ready: true, Created: time.Unix(int64(i), 0),
-				InternalIPs: []netip.Addr{netip.MustParseAddr("10.0.0.1" + id)},
-				PodCIDRs:    []netip.Prefix{netip.MustParsePrefix("10.42." + id + ".0/24")},
+				InternalIPs: []netip.Addr{address.IP}, PodCIDRs: []netip.Prefix{pods},
 			},
 			MachineID: "m" + id, Capacity: memory("3900Mi"), Allocatable: memory("3300Mi"), AllLabels: map[string]string{"zone": "a"},
 			Taints: []corev1.Taint{{Key: "node.kubernetes.io/disk-pressure", Effect: corev1.TaintEffectNoSchedule}},
@@ -93,11 +102,24 @@ func (s *setup) MissingRights(context.Context, kube.Features) ([]kube.Right, err
 }
 
 func (s *setup) InspectNodes(context.Context) ([]kube.NodeDetail, error) { return s.nodes, s.nodesErr }
-func (s *setup) Services(context.Context) ([]*corev1.Service, error)     { return nil, nil }
 func (s *setup) List(context.Context) ([]machine.Machine, error)         { return s.machines, s.machinesErr }
 func (s *setup) Status() []nodegroups.GroupStatus                        { return []nodegroups.GroupStatus{s.group} }
 func (s *setup) Troubles() map[string]string                             { return map[string]string{"cloud": s.trouble} }
 func (s *setup) TemplateNode(string) (*corev1.Node, error)               { return s.template, s.templateErr }
+
+func (s *setup) Gone(context.Context, string) (bool, error) { return true, nil }
+
+func (s *setup) Services(context.Context) ([]*corev1.Service, error) {
+	return []*corev1.Service{s.balancer.Service}, nil
+}
+
+func (s *setup) CurrentNodes(context.Context) (*machine.Nodes, error) {
+	var nodes []*machine.Node
+	for _, n := range s.nodes {
+		nodes = append(nodes, n.Node)
+	}
+	return machine.NewNodes(nodes), s.nodesErr
+}
 
 func (s *setup) Tables(context.Context) ([]cleanup.RouteTable, error) {
 	return []cleanup.RouteTable{s.table}, s.tablesErr

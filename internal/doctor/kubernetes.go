@@ -30,17 +30,25 @@ func (e *exam) checkKubernetes(ctx context.Context) {
 
 func (e *exam) checkRights(ctx context.Context) {
 	missing, err := e.Kubernetes.MissingRights(ctx, e.Features)
-	switch {
-	case err != nil:
+	if err != nil {
 		e.fail("RBAC", err.Error(), "Check that the API server can be reached and accepts these credentials.")
-	case len(missing) > 0:
-		var rights []string
-		for _, right := range missing {
-			rights = append(rights, right.String())
+		return
+	}
+	defer e.otherwise("RBAC", "this user has every right that the configuration needs")()
+	var needed, optional []string
+	for _, right := range missing {
+		if right.Optional {
+			optional = append(optional, right.String())
+		} else {
+			needed = append(needed, right.String())
 		}
-		e.fail("RBAC", "this user may not "+strings.Join(rights, ", "), "Grant those to tidyscale's ServiceAccount: a Role for the ones with a namespace, a ClusterRole for the rest.")
-	default:
-		e.pass("RBAC", "this user has every right that the configuration needs")
+	}
+	if len(needed) > 0 {
+		e.fail("RBAC", "this user may not "+strings.Join(needed, ", "), "Grant those to tidyscale's ServiceAccount: a Role for the ones with a namespace, a ClusterRole for the rest.")
+	}
+	if len(optional) > 0 {
+		e.warn("RBAC", "this user may not "+strings.Join(optional, ", ")+", so the guard finds some faults only at its next timed check",
+			"To have them found in seconds, add those to tidyscale's ClusterRole.")
 	}
 }
 

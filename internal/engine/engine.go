@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/account"
 	"github.com/tidyscale/tidyscale/internal/event"
@@ -49,17 +51,23 @@ func New(config Config) *Engine {
 	e := &Engine{}
 	var clouds []*nodegroups.Cloud
 	for _, a := range config.Accounts {
+		// The guard and the cleaner each keep out of the other's way.
+		var cleaner *cleanup.Cleaner
+		balancerGuard := guard.New(guard.Config{
+			Cloud: a.Cloud, Cluster: config.Cluster, Settings: config.Guard, Events: config.Events,
+			Departing:       func(machineID string) bool { return cleaner.Departing(machineID) },
+			DeparturesKnown: func() bool { return cleaner.JournalOpen() },
+			FoundElsewhere:  e.anyGuardFound,
+		})
+		e.guards = append(e.guards, balancerGuard)
 		remover := cleanup.NewRemover(a.Cloud.Name, config.Events)
-		cleaner := cleanup.New(cleanup.Config{
-			Cloud: a.Cloud, Cluster: config.Cluster, Policy: config.Policy, Hooks: config.Hooks, Remover: remover, Events: config.Events,
+		cleaner = cleanup.New(cleanup.Config{
+			Cloud: balancerGuard.Interlocked(), Cluster: config.Cluster, Policy: config.Policy, Hooks: config.Hooks, Remover: remover, Events: config.Events,
 		})
 		e.cleaners = append(e.cleaners, cleaner)
 		e.Sweepers = append(e.Sweepers, sweep.New(sweep.Config{
 			Cloud: a.Cloud, Cluster: config.Cluster, PodCIDRs: config.Policy.PodCIDRs, Modes: config.Policy.Modes,
 			Settings: config.Sweep, Remover: remover, Departing: cleaner.Departing, Events: config.Events,
-		}))
-		e.guards = append(e.guards, guard.New(guard.Config{
-			Cloud: a.Cloud, Cluster: config.Cluster, Settings: config.Guard, Departing: cleaner.Departing, Events: config.Events,
 		}))
 		if a.Source != nil {
 			clouds = append(clouds, &nodegroups.Cloud{Cloud: a.Cloud, Source: a.Source, Cleaner: cleaner, GPULabel: a.GPULabel})
@@ -67,6 +75,10 @@ func New(config Config) *Engine {
 	}
 	e.Groups = nodegroups.New(clouds, config.Cluster, config.Events)
 	return e
+}
+
+func (e *Engine) anyGuardFound(service types.UID) bool {
+	return slices.ContainsFunc(e.guards, func(g *guard.Guard) bool { return g.Found(service) })
 }
 
 // Survey reads every group once and changes nothing. It fails only if not one

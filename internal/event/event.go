@@ -30,6 +30,7 @@ const (
 	SweepHalted      Reason = "SweepHalted"
 	RouteTableFull   Reason = "RouteTableNearlyFull"
 	RoutesLeaking    Reason = "RoutesLeaking"
+	RouteMissing     Reason = "RouteMissing"
 )
 
 // Reasons of the load-balancer guard.
@@ -39,6 +40,7 @@ const (
 	BalancerRepaired  Reason = "LoadBalancerRepaired"
 	BalancerGivenUp   Reason = "LoadBalancerRepairAbandoned"
 	BalancerUnchecked Reason = "LoadBalancerCheckFailed"
+	BalancerUnwatched Reason = "LoadBalancerWatchForbidden"
 )
 
 // Event is one thing worth telling. Only Reason and Message are required.

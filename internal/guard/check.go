@@ -2,15 +2,16 @@ package guard
 
 import (
 	"context"
+	"fmt"
 	"maps"
-	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/census"
+	"github.com/tidyscale/tidyscale/internal/event"
+	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 // serviceID tells a Service from an earlier one of the same name.
@@ -19,72 +20,112 @@ type serviceID struct {
 	uid             types.UID
 }
 
-// job is what one check has decided about one Service.
-type job struct {
-	id      serviceID
-	service *corev1.Service
-	plan    plan
-}
+func (s subject) id() serviceID { return serviceID{s.Service.Namespace, s.Service.Name, s.Service.UID} }
 
-// check reads, compares and acts once. It reports whether a fault awaits its
-// next step.
-func (g *Guard) check(ctx context.Context) (unsettled bool, err error) {
-	r, err := g.read(ctx)
+// check reads, compares and decides once. The repairs go on in the background,
+// so that a load balancer which keeps one waiting holds up no other.
+func (g *Guard) check(ctx context.Context) {
+	g.schedule.begin()
+	defer g.schedule.end()
+	earlier := g.latest.Load()
+	r, err := read(ctx, g.cfg.Cloud, g.cfg.Cluster, g.cfg.Departing, earlier)
+	if ctx.Err() != nil {
+		return
+	}
 	if err != nil {
-		return false, err
+		g.noteFailure(err)
+		return
 	}
-	jobs := g.assess(r)
-	// A load balancer that keeps an addition waiting can outlast the reading, so
-	// the Services take turns at going first.
-	longestUntried := func(a, b job) int { return a.plan.tried().Compare(b.plan.tried()) }
-	for _, j := range slices.SortedStableFunc(slices.Values(jobs), longestUntried) {
-		g.carryOut(ctx, r, j.service, j.plan)
-	}
-	status := Status{Cloud: g.cfg.Cloud.Name, Mode: g.cfg.Settings.Mode, Checked: r.began, Balancers: len(jobs)}
-	for _, j := range jobs {
-		unsettled = unsettled || j.plan.unsettled
-		status.Faults = append(status.Faults, g.ledgers[j.id].faults(j.id)...)
-	}
-	g.prune(jobs, r.began)
-	g.status.Store(&status)
-	return unsettled, nil
+	g.failures = retry.State{}
+	g.latest.Store(r)
+	signal(g.checked)
+	g.noteActivity(earlier, r)
+	g.assess(ctx, r)
+	g.prune(r)
+	g.publish(r)
 }
 
-// assess enters a reading in the ledgers, and returns a job for each Service
-// that has not opted out.
-func (g *Guard) assess(r reading) []job {
-	var jobs []job
-	for i, allowed := range census.Allowed(r.balancers) {
-		b, mode := r.balancers[i], census.Lower(allowed, g.cfg.Settings.Mode)
-		if mode == cleanup.Off {
-			continue
+func (g *Guard) noteActivity(earlier, r *reading) {
+	for _, s := range r.subjects {
+		if g.ledgers[s.id()] == nil {
+			g.ledgers[s.id()] = newLedger()
 		}
-		id := serviceID{b.Service.Namespace, b.Service.Name, b.Service.UID}
-		if g.ledgers[id] == nil {
-			g.ledgers[id] = ledger{}
-		}
-		next := g.ledgers[id].decide(compare(b, r.census, r.hosts), terms{
-			now: r.began, membership: g.membership,
-			enforce: mode == cleanup.Enforce, maxRepairs: g.cfg.Settings.MaxRepairs,
-			resumed: b.Service.Annotations[ResyncAnnotation] == resume,
-		})
-		jobs = append(jobs, job{id, b.Service, next})
+		l := g.ledgers[s.id()]
+		l.noteActivity(earlier.subject(s.Service.UID).Balancer, s.Balancer, r.began)
+		g.activity = retry.Latest(g.activity, l.activity)
 	}
-	return jobs
+}
+
+// assess decides about each Service, and acts on it.
+func (g *Guard) assess(ctx context.Context, r *reading) {
+	nodesChanged, failing := g.syncs.read(r.services)
+	maySync := len(r.subjects) > 0 && g.syncHazard(r, r.census.Nodes) == nil
+	for _, s := range r.subjects {
+		l := g.ledgers[s.id()]
+		t := terms{
+			now: r.began, settings: g.cfg.Settings, enforce: g.enforces(s), resumed: resumed(s.Service),
+			creating: !hasAddress(s.Service), maySync: maySync,
+			nodesChanged: nodesChanged, edited: l.edited, activity: g.activity,
+		}
+		if failing[s.Service.UID] {
+			// The CCM has been here and failed, so its work elsewhere promises nothing.
+			t.activity = l.activity
+		}
+		var defects []defect
+		if s.ID != "" || !g.cfg.FoundElsewhere(s.Service.UID) {
+			defects = r.compare(s.Balancer)
+		}
+		p := l.decide(defects, t)
+		g.schedule.checkAt(p.nextCheck)
+		g.tellPlan(s, p)
+		g.startRepairs(ctx, r, s, p)
+	}
+}
+
+func (g *Guard) enforces(s subject) bool {
+	return census.Lower(s.allowed, g.cfg.Settings.Mode) == cleanup.Enforce
 }
 
 // prune drops the records that are of no more use. A Service that drops out of
 // sight for a while keeps its counts.
-func (g *Guard) prune(jobs []job, now time.Time) {
-	compared := map[serviceID]bool{}
-	for _, j := range jobs {
-		compared[j.id] = true
-	}
-	maps.DeleteFunc(g.ledgers, func(id serviceID, l ledger) bool {
-		if !compared[id] {
+func (g *Guard) prune(r *reading) {
+	maps.DeleteFunc(g.ledgers, func(id serviceID, l *ledger) bool {
+		inSight := r.subject(id.uid).Service != nil
+		if !inSight {
 			l.interrupt()
 		}
-		l.forget(now)
-		return len(l) == 0
+		l.forget(r.began)
+		return !inSight && len(l.records) == 0
 	})
+}
+
+func (g *Guard) publish(r *reading) {
+	status := Status{Cloud: g.cfg.Cloud.Name, Mode: g.cfg.Settings.Mode, Checked: r.began, Outages: maps.Clone(g.outages)}
+	for _, s := range r.subjects {
+		if s.ID != "" {
+			status.Balancers++
+		}
+		status.Faults = append(status.Faults, g.ledgers[s.id()].faults(s.id())...)
+	}
+	g.status.Store(&status)
+}
+
+// noteFailure tries again soon, and ever more slowly, so that a lasting failure
+// doesn't drain the API budget. A passing one stays out of the Events.
+func (g *Guard) noteFailure(err error) {
+	now := time.Now()
+	if g.failures.Tries == 0 {
+		g.failingSince = now
+	}
+	g.failures = g.failures.After("", now, shortestGap, g.cfg.Settings.Interval)
+	g.schedule.checkAt(g.failures.NextTry)
+	status := g.Status()
+	status.Error = err.Error()
+	g.status.Store(&status)
+	if now.Sub(g.failingSince) >= g.cfg.Settings.AlertInterval {
+		g.cfg.Events(event.Event{
+			Reason: event.BalancerUnchecked, Warning: true, Cloud: g.cfg.Cloud.Name,
+			Message: fmt.Sprintf("Load balancers are not being checked: %v", err),
+		})
+	}
 }

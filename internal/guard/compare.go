@@ -3,15 +3,12 @@ package guard
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/census"
-	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
 // defect is a fault as one check sees it.
@@ -20,121 +17,141 @@ type defect struct {
 	// key is the same at every check.
 	key  string
 	what string
-	// At most one of backend and rule is set: what the guard may add itself.
-	backend *cleanup.Backend
-	host    cleanup.Host
+	// beyondSync is set if no sync of the CCM could mend it.
+	beyondSync bool
+
+	// The rest is what the guard may add itself: a rule, or else for host the
+	// security group on its ports, and then a backend.
 	rule    *cleanup.Rule
+	host    cleanup.Host
+	ports   []cleanup.ClosedPort
+	backend *cleanup.Backend
 }
 
-func (d defect) addable() bool { return d.backend != nil || d.rule != nil }
+func (d defect) addable() bool { return d.rule != nil || d.backend != nil || len(d.ports) > 0 }
 
-// eligible reports whether a Node belongs in load balancers. It is stricter
-// than a cloud controller manager, whose extra backends are no fault.
-func eligible(n *machine.Node) bool {
-	return n.Ready && !n.Condemned && !n.Terminating && !n.Labels.Has(corev1.LabelNodeExcludeBalancers)
+// compare returns what is wrong with a Service's load balancer.
+func (r *reading) compare(b cleanup.Balancer) []defect {
+	if b.ID == "" {
+		return r.notFound(b)
+	}
+	dead, live := r.deadBackends(b)
+	return slices.Concat(emptyPools(b, live), r.missingRules(b), r.closedPorts(b), r.missingBackends(b), dead)
 }
 
-// compare returns what is wrong with a load balancer. hosts are the eligible ones.
-func compare(b cleanup.Balancer, c *census.Census, hosts []cleanup.Host) []defect {
-	var (
-		dead        []defect
-		present     = map[string]bool{}
-		taken, live = map[string]int{}, map[string]int{}
-		believed    = c.Doubt() == ""
-	)
+func hasAddress(s *corev1.Service) bool { return len(s.Status.LoadBalancer.Ingress) > 0 }
+
+func (r *reading) notFound(b cleanup.Balancer) []defect {
+	what := b.Problem
+	if what == "" {
+		// The CCM has yet to make it, or this is not the cluster's account.
+		if !hasAddress(b.Service) || len(r.census.Hosts) == 0 {
+			return nil
+		}
+		what = "the Service has an address, but no load balancer of this account is its own"
+	}
+	return []defect{{kind: NotFound, what: what, beyondSync: true}}
+}
+
+// deadBackends also counts the live ones, by pool.
+func (r *reading) deadBackends(b cleanup.Balancer) (dead []defect, live map[string]int) {
+	live = map[string]int{}
+	believed := r.census.Doubt() == ""
 	for _, backend := range b.Backends {
-		present[backend.Key()] = true
-		taken[backend.Pool]++
-		proof := c.Dead(census.OfBackend(backend))
+		proof := r.census.Dead(census.OfBackend(backend))
 		if proof == "" || !believed {
 			live[backend.Pool]++
 			continue
 		}
 		dead = append(dead, defect{kind: DeadBackend, key: backend.Key(), what: fmt.Sprintf("%s is dead (%s)", backend, proof)})
 	}
+	return dead, live
+}
 
+func emptyPools(b cleanup.Balancer, live map[string]int) []defect {
 	var defects []defect
 	for _, pool := range b.Pools {
-		if live[pool] == 0 {
+		if live[pool]+b.Others == 0 {
 			what := fmt.Sprintf("pool %s of load balancer %s has no live backend", pool, cmp.Or(b.Name, b.ID))
-			defects = append(defects, defect{kind: EmptyPool, key: pool, what: what})
+			// What can be mended is a missing or a dead backend, each a fault of its own.
+			defects = append(defects, defect{kind: EmptyPool, key: pool, what: what, beyondSync: true})
 		}
 	}
+	return defects
+}
+
+func (r *reading) missingRules(b cleanup.Balancer) []defect {
+	var defects []defect
 	for _, rule := range b.MissingRules {
 		d := defect{kind: MissingRule, key: rule.Group + "/" + rule.String(), what: rule.String() + " is missing"}
-		if asksFor(b.Service, rule, c.Hosts) {
+		if asksFor(b.Service, rule, r.census.Hosts) {
 			d.rule = &rule
 		}
 		defects = append(defects, d)
 	}
-	for _, backend := range b.Wanted {
-		if present[backend.Key()] {
+	return defects
+}
+
+// closedPorts finds the backends that are there and can't be reached. The port
+// of a missing backend is opened as a part of adding that.
+func (r *reading) closedPorts(b cleanup.Balancer) []defect {
+	if len(b.ClosedPorts) == 0 {
+		return nil
+	}
+	var defects []defect
+	seen := map[string]bool{}
+	for _, backend := range b.Backends {
+		host, ok := r.hosts.find(backend)
+		ports := portsOf(b, host)
+		if !ok || len(ports) == 0 || seen[host.Machine.ID] {
 			continue
 		}
-		host, ok := hostOf(backend, hosts)
-		if !ok {
+		seen[host.Machine.ID] = true
+		what := fmt.Sprintf("port %s of Node %s lacks the Service's security group %s", ports[0].ID, host.Node.Name, ports[0].Group)
+		defects = append(defects, defect{kind: ClosedPort, key: host.Machine.ID, what: what, host: host, ports: ports})
+	}
+	return defects
+}
+
+func portsOf(b cleanup.Balancer, host cleanup.Host) []cleanup.ClosedPort {
+	var ports []cleanup.ClosedPort
+	for _, port := range b.ClosedPorts {
+		if port.MachineID == host.Machine.ID {
+			ports = append(ports, port)
+		}
+	}
+	return ports
+}
+
+func (r *reading) missingBackends(b cleanup.Balancer) []defect {
+	present, taken := backendKeys(b), map[string]int{}
+	for _, backend := range b.Backends {
+		taken[backend.Pool]++
+	}
+	var defects []defect
+	for _, backend := range b.Wanted {
+		host, ok := r.hosts.find(backend)
+		if !ok || present[backend.Key()] {
 			continue
 		}
 		present[backend.Key()] = true
 		d := defect{kind: MissingBackend, key: backend.Key(), what: fmt.Sprintf("%s is missing for Node %s", backend, host.Node.Name)}
-		if taken[backend.Pool]++; b.Limit > 0 && taken[backend.Pool] > b.Limit {
+		if full := b.Limit > 0 && taken[backend.Pool]+b.Others >= b.Limit; full {
 			d.what += fmt.Sprintf(", and the limit of %d is reached", b.Limit)
+			d.beyondSync = true
 		} else {
-			d.backend, d.host = &backend, host
+			taken[backend.Pool]++
+			d.host, d.ports, d.backend = host, portsOf(b, host), &backend
 		}
 		defects = append(defects, d)
 	}
-	return append(defects, dead...)
+	return defects
 }
 
-// hostOf finds the Node that a wanted backend is for, so that it can be looked
-// at again just before the backend is added.
-func hostOf(b cleanup.Backend, hosts []cleanup.Host) (cleanup.Host, bool) {
-	i := slices.IndexFunc(hosts, func(h cleanup.Host) bool {
-		if b.MachineID != "" {
-			return h.Machine.ID == b.MachineID
-		}
-		return slices.Contains(h.Machine.Addresses, b.Address)
-	})
-	if i < 0 && b.MachineID == "" {
-		i = slices.IndexFunc(hosts, func(h cleanup.Host) bool { return h.Node.Has(b.Address.IP) })
+func backendKeys(b cleanup.Balancer) map[string]bool {
+	keys := make(map[string]bool, len(b.Backends))
+	for _, backend := range b.Backends {
+		keys[backend.Key()] = true
 	}
-	if i < 0 {
-		return cleanup.Host{}, false
-	}
-	return hosts[i], true
-}
-
-// asksFor is a second opinion on the adapter, since a wrong rule opens a
-// firewall. The port must be the Service's, and the source one of its ranges
-// or, for a load balancer that proxies, a subnet of the Nodes.
-func asksFor(s *corev1.Service, rule cleanup.Rule, hosts []cleanup.Host) bool {
-	nodeSubnet := rule.Source.Bits() > 0 && slices.ContainsFunc(hosts, func(h cleanup.Host) bool {
-		return slices.ContainsFunc(h.Machine.Addresses, func(a machine.Address) bool { return rule.Source.Contains(a.IP) })
-	})
-	if rule.Port == 0 {
-		return false
-	}
-	if rule.Port == int(s.Spec.HealthCheckNodePort) && rule.Protocol == corev1.ProtocolTCP {
-		return nodeSubnet
-	}
-	return (nodeSubnet || admits(s, rule.Source)) && slices.ContainsFunc(s.Spec.Ports, func(p corev1.ServicePort) bool {
-		return int(p.NodePort) == rule.Port && cmp.Or(p.Protocol, corev1.ProtocolTCP) == rule.Protocol
-	})
-}
-
-// admits reports whether a Service's source ranges hold all of source.
-func admits(s *corev1.Service, source netip.Prefix) bool {
-	ranges := s.Spec.LoadBalancerSourceRanges
-	if len(ranges) == 0 {
-		annotation := strings.TrimSpace(s.Annotations[corev1.AnnotationLoadBalancerSourceRangesKey])
-		if annotation == "" {
-			return source.IsValid()
-		}
-		ranges = strings.Split(annotation, ",")
-	}
-	return slices.ContainsFunc(ranges, func(text string) bool {
-		allowed, err := netip.ParsePrefix(strings.TrimSpace(text))
-		return err == nil && allowed.Bits() <= source.Bits() && allowed.Contains(source.Addr())
-	})
+	return keys
 }

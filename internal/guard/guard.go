@@ -1,41 +1,41 @@
 // Package guard compares each LoadBalancer Service with its load balancer, and
-// reports or repairs what is missing. Cloud controller managers sync only when
-// something changes in Kubernetes, so damage in the cloud otherwise stays.
+// reports or repairs what is missing. A cloud controller manager (CCM) syncs
+// only when something changes in Kubernetes, so damage in the cloud otherwise
+// stays.
 //
-// A check reads (read.go), compares (compare.go), decides (decide.go) and acts
-// (repair.go). The guard only ever adds: removing is for cleanup and the sweep.
+// What happens in the cluster (watch.go) sets the time of the next check
+// (schedule.go). A check reads (read.go), compares (compare.go), decides
+// (decide.go) and starts repairs (repair.go). The guard only ever adds:
+// removing is for cleanup and the sweep.
 package guard
 
 import (
 	"context"
-	"fmt"
-	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/budget"
-	"github.com/tidyscale/tidyscale/internal/census"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/machine"
-)
-
-const (
-	// glanceEvery is how often the Node cache is looked at, which costs no request.
-	glanceEvery = 5 * time.Second
-	// failuresToTell keeps a passing error out of the Events.
-	failuresToTell = 2
+	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 // Cluster is what the guard asks of Kubernetes.
 type Cluster interface {
 	Nodes() (*machine.Nodes, error)
 	CurrentNodes(ctx context.Context) (*machine.Nodes, error)
+	NodesChanged() <-chan struct{}
 	Services(ctx context.Context) ([]*corev1.Service, error)
 	Service(ctx context.Context, namespace, name string) (*corev1.Service, error)
 	Annotate(ctx context.Context, service *corev1.Service, key, value string) error
+	WatchServices(ctx context.Context, changed func(*corev1.Service)) error
+	WatchSyncs(ctx context.Context, reported func(*corev1.Event)) error
 }
 
 // Config is what a Guard needs.
@@ -46,20 +46,38 @@ type Config struct {
 	Settings Settings
 	// Departing says which machines are being deleted. It may be nil.
 	Departing func(machineID string) bool
-	Events    event.Sink
+	// DeparturesKnown is false while Departing may be wrong. It may be nil.
+	DeparturesKnown func() bool
+	// FoundElsewhere says whether a Service's load balancer is in another
+	// account. It may be nil.
+	FoundElsewhere func(service types.UID) bool
+	Events         event.Sink
 }
 
 // Guard watches over the load balancers of one account.
 type Guard struct {
-	cfg    Config
-	status atomic.Pointer[Status]
+	cfg      Config
+	status   atomic.Pointer[Status]
+	latest   atomic.Pointer[reading]
+	schedule *schedule
+	syncs    syncReports
+	writes   interlock
+	// additions holds those that are under way, by the backend's key.
+	additions singleflight.Group
+	// checked wakes the prevention of wipes after each reading.
+	checked chan struct{}
+	// finished brings each repair's results back to the loop.
+	finished chan []attempt
+	tasks    sync.WaitGroup
 
-	// The rest belongs to Run, and lasts from one call to the next.
-	ledgers    map[serviceID]ledger
-	census     *census.Census
-	nodes      *machine.Nodes
-	membership time.Time // when a Node last came or went
-	failures   int
+	// The rest belongs to the loop, and lasts from one Run to the next.
+	ledgers map[serviceID]*ledger
+	outages map[Kind]int
+	// activity is when anyone else was last seen changing a load balancer.
+	activity time.Time
+	// failures paces the checks while they fail, which began at failingSince.
+	failures     retry.State
+	failingSince time.Time
 }
 
 // New makes no request.
@@ -68,97 +86,73 @@ func New(cfg Config) *Guard {
 	if cfg.Cluster == nil || cfg.Cloud.Balancers == nil {
 		cfg.Settings.Mode = cleanup.Off
 	}
-	g := &Guard{cfg: cfg, ledgers: map[serviceID]ledger{}}
-	g.status.Store(&Status{Cloud: cfg.Cloud.Name, Mode: cfg.Settings.Mode})
+	if cfg.Departing == nil {
+		cfg.Departing = func(string) bool { return false }
+	}
+	if cfg.DeparturesKnown == nil {
+		cfg.DeparturesKnown = func() bool { return true }
+	}
+	if cfg.FoundElsewhere == nil {
+		cfg.FoundElsewhere = func(types.UID) bool { return false }
+	}
+	g := &Guard{
+		cfg: cfg, schedule: newSchedule(cfg.Settings),
+		checked: make(chan struct{}, 1), finished: make(chan []attempt),
+		ledgers: map[serviceID]*ledger{}, outages: map[Kind]int{},
+	}
+	g.standDown()
 	return g
 }
 
 // Status returns what the guard last saw. The caller must not change it.
 func (g *Guard) Status() Status { return *g.status.Load() }
 
+// Found reports whether the latest check found a Service's load balancer.
+func (g *Guard) Found(service types.UID) bool { return g.latest.Load().found(service) }
+
 // Run checks until ctx ends, and returns at once if the guard is off. It may be
 // called again after it has returned.
 func (g *Guard) Run(ctx context.Context) {
-	settings := g.cfg.Settings
-	if settings.Mode == cleanup.Off {
+	if g.cfg.Settings.Mode == cleanup.Off {
 		return
 	}
 	ctx = budget.With(ctx, budget.Background)
 	defer g.standDown()
-	glance := time.NewTicker(min(glanceEvery, settings.AlertInterval))
-	defer glance.Stop()
-
-	// A Node may have come or gone just before this term, so it starts alert.
-	changed, unsettled := time.Now(), false
-	var checked time.Time
-	for {
-		if g.nodesChanged() {
-			changed = time.Now()
-		}
-		interval := settings.Interval
-		if unsettled || checked.Before(changed.Add(settings.AlertFor)) {
-			interval = settings.AlertInterval
-		}
-		if time.Since(checked) >= interval {
-			var err error
-			if unsettled, err = g.check(ctx); ctx.Err() != nil {
-				return
-			}
-			g.noteFailure(err)
-			// One failure is tried again soon; a lasting one doesn't drain the budget.
-			unsettled = unsettled || g.failures == 1
-			checked = time.Now()
-		}
+	defer g.tasks.Wait()
+	g.schedule.start()
+	for _, task := range []func(context.Context){g.watchNodes, g.watchServices, g.watchSyncs, g.pollRules, g.preventWipes} {
+		g.tasks.Go(func() { task(ctx) })
+	}
+	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
-			return
-		case <-glance.C:
+		case <-g.schedule.changed:
+		case attempts := <-g.finished:
+			g.conclude(attempts)
+		case <-time.After(time.Until(g.schedule.next())):
+			g.check(ctx)
 		}
 	}
 }
 
-// standDown forgets sightings, which another leader may outdate, and keeps the
-// counts of repairs.
+// standDown forgets what was seen, which another leader may outdate, and keeps
+// the counts of repairs.
 func (g *Guard) standDown() {
 	for _, l := range g.ledgers {
 		l.interrupt()
+		for _, r := range l.records {
+			r.underWay = false
+		}
 	}
+	g.failures = retry.State{}
+	g.latest.Store(&reading{})
 	g.status.Store(&Status{Cloud: g.cfg.Cloud.Name, Mode: g.cfg.Settings.Mode})
 }
 
-// nodesChanged reports whether a Node came, went or turned Ready since the last call.
-func (g *Guard) nodesChanged() bool {
-	now, err := g.cfg.Cluster.Nodes()
-	if err != nil || now == g.nodes {
-		return false
-	}
-	before := g.nodes
-	g.nodes = now
-	if !slices.EqualFunc(before.All(), now.All(), func(a, b *machine.Node) bool { return a.Name == b.Name && a.UID == b.UID }) {
-		g.membership = time.Now()
-		return true
-	}
-	// The two lists have the same Nodes in the same order.
-	for i, is := range now.All() {
-		if eligible(is) && !eligible(before.All()[i]) {
-			return true
-		}
-	}
-	return false
-}
-
-func (g *Guard) noteFailure(err error) {
-	if err == nil {
-		g.failures = 0
-		return
-	}
-	status := g.Status()
-	status.Error = err.Error()
-	g.status.Store(&status)
-	if g.failures++; g.failures >= failuresToTell {
-		g.cfg.Events(event.Event{
-			Reason: event.BalancerUnchecked, Warning: true, Cloud: g.cfg.Cloud.Name,
-			Message: fmt.Sprintf("Load balancers are not being checked: %v", err),
-		})
+// signal leaves a wake-up in a channel that has room for one.
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
 	}
 }

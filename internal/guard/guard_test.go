@@ -12,9 +12,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/budget"
 	"github.com/tidyscale/tidyscale/internal/census"
 	ct "github.com/tidyscale/tidyscale/internal/census/censustest"
 	"github.com/tidyscale/tidyscale/internal/event"
@@ -22,7 +22,7 @@ import (
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
-var writes = []string{"Annotate", "AddBackend", "AddRule", "RemoveBackend", "RemoveRoute"}
+var writes = []string{"Annotate", "AddBackend", "AddRule", "OpenPort", "RemoveBackend", "RemoveRoute"}
 
 func config(w *ct.World, mode cleanup.Mode) guard.Config {
 	return guard.Config{Cloud: w.Cloud(), Cluster: w, Settings: guard.Settings{Mode: mode}, Events: w.Record}
@@ -64,51 +64,6 @@ func on(w *ct.World, method string, f func(*ct.State) error) {
 	})
 }
 
-func TestSchedule(t *testing.T) {
-	tests := []struct {
-		name   string
-		change func(*ct.State)
-		alert  bool
-	}{
-		{"nothing changes", func(*ct.State) {}, false},
-		{"a label changes", func(s *ct.State) { s.Node(1).Labels = "a=b" }, false},
-		{"a Node comes", func(s *ct.State) { s.Join(4); s.Wire(4) }, true},
-		{"a Node goes", func(s *ct.State) { s.DropNode(2) }, true},
-		{"a Node is replaced", func(s *ct.State) { s.Node(2).UID = "new" }, true},
-		{"a Node turns Ready", func(s *ct.State) { s.Node(3).Ready = true }, true},
-	}
-	for _, tt := range tests {
-		t.Run(tt.name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				w := ct.New(3)
-				w.Edit(func(s *ct.State) { s.Node(3).Ready = false })
-				start(t, w, cleanup.Enforce)
-				pass(time.Hour + 2*time.Minute + time.Second)
-				w.Edit(func(s *ct.State) { tt.change(s); s.Calls = nil })
-				changed := time.Now()
-				pass(30 * time.Minute)
-
-				var got []int
-				for _, call := range w.State().Calls {
-					if call.Method == "Serving" {
-						got = append(got, int(call.At.Sub(changed).Minutes()))
-					}
-					if call.Cloud && call.Priority != budget.Background {
-						t.Errorf("%s is not background work", call.Method)
-					}
-				}
-				want := []int{7, 17, 27}
-				if tt.alert {
-					want = []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 20}
-				}
-				if diff := cmp.Diff(want, got); diff != "" || len(w.State().Events) > 0 {
-					t.Errorf("Events %v; minutes of the checks (-want +got):\n%s", w.State().Events, diff)
-				}
-			})
-		})
-	}
-}
-
 func TestAsksTheCloudNothingWithoutAServiceToGuard(t *testing.T) {
 	for name, change := range map[string]func(*ct.State){
 		"none":          func(s *ct.State) { s.Services = nil },
@@ -142,9 +97,13 @@ func TestIsOffWithoutKubernetesOrLoadBalancers(t *testing.T) {
 
 func TestReportsOnceAndChangesNothing(t *testing.T) {
 	for _, tt := range []struct {
-		mode       cleanup.Mode
-		annotation string
-	}{{"", "enforce"}, {cleanup.Enforce, "report"}, {cleanup.Enforce, "false"}} {
+		mode               cleanup.Mode
+		annotation, advice string
+	}{
+		{"", "enforce", "add `guard: {mode: enforce}` to its configuration"},
+		{cleanup.Enforce, "report", "remove the annotation tidyscale.io/guard"},
+		{cleanup.Enforce, "false", "remove the annotation tidyscale.io/guard"},
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			w := ct.New(1)
 			w.Edit(func(s *ct.State) {
@@ -152,21 +111,26 @@ func TestReportsOnceAndChangesNothing(t *testing.T) {
 				s.DropBackend(1)
 				s.Wire(9)
 			})
-			g := start(t, w, tt.mode)
-			if pass(59 * time.Second); len(w.State().Events) > 0 || len(g.Status().Faults) > 0 {
+			g, began := start(t, w, tt.mode), time.Now()
+			if pass(9 * time.Second); len(w.State().Events) > 0 || len(g.Status().Faults) > 0 {
 				t.Errorf("%+v: a fault counted at first sight", tt)
 			}
 			pass(3 * time.Hour)
 			want := []guard.Fault{
-				{Namespace: "default", Service: "web", Kind: guard.DeadBackend, What: "backend 10.0.0.9:30080 of load balancer web is dead (nothing in the cloud has 10.0.0.9, and no Node)"},
-				{Namespace: "default", Service: "web", Kind: guard.EmptyPool, What: "pool web of load balancer web has no live backend"},
-				{Namespace: "default", Service: "web", Kind: guard.MissingBackend, What: "backend 10.0.0.1:30080 of load balancer web is missing for Node m1"},
+				{Namespace: "default", Service: "web", Since: began, Kind: guard.DeadBackend, What: "backend 10.0.0.9:30080 of load balancer web is dead (nothing in the cloud has 10.0.0.9, and no Node)"},
+				{Namespace: "default", Service: "web", Since: began, Kind: guard.EmptyPool, What: "pool web of load balancer web has no live backend"},
+				{Namespace: "default", Service: "web", Since: began, Kind: guard.MissingBackend, What: "backend 10.0.0.1:30080 of load balancer web is missing for Node m1"},
 			}
 			if diff := cmp.Diff(want, g.Status().Faults); diff != "" {
 				t.Errorf("%+v: faults (-want +got):\n%s", tt, diff)
 			}
-			if s := w.State(); len(s.Events) != 1 || s.Events[0].Object.Name != "web" || !s.Events[0].Warning || s.Count(writes...) > 0 {
-				t.Errorf("%+v: %d writes, Events %v", tt, s.Count(writes...), s.Events)
+			// The outage is reported first, and the dead backend after the CCM's minute.
+			s := w.State()
+			if len(s.Events) != 2 || s.Events[0].Object.Name != "web" || !s.Events[0].Warning || s.Count(writes...) > 0 {
+				t.Fatalf("%+v: %d writes, Events %v", tt, s.Count(writes...), s.Events)
+			}
+			if !strings.Contains(s.Events[0].Message, tt.advice) {
+				t.Errorf("%q lacks %q", s.Events[0].Message, tt.advice)
 			}
 		})
 	}
@@ -176,7 +140,7 @@ func TestLeavesAPassingFaultToTheController(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := lacking()
 		start(t, w, cleanup.Enforce)
-		pass(30 * time.Second)
+		pass(9 * time.Second)
 		w.Edit(func(s *ct.State) { s.Wire(3) })
 		if pass(time.Hour); w.State().Count(writes...) > 0 || len(w.State().Events) > 0 {
 			t.Errorf("Events: %v", w.State().Events)
@@ -186,7 +150,6 @@ func TestLeavesAPassingFaultToTheController(t *testing.T) {
 
 func TestAddsNoBackendForANodeThatShouldHaveNone(t *testing.T) {
 	changes := map[string]func(*ct.State){
-		"not Ready":   func(s *ct.State) { s.Node(3).Ready = false },
 		"condemned":   func(s *ct.State) { s.Node(3).Condemned = true },
 		"terminating": func(s *ct.State) { s.Node(3).Terminating = true },
 		"excluded": func(s *ct.State) {
@@ -213,6 +176,70 @@ func TestAddsNoBackendForANodeThatShouldHaveNone(t *testing.T) {
 	}
 }
 
+// kube-hetzner/terraform-hcloud-kube-hetzner#667
+func TestWantsTheNodesThatTheServiceControllerWants(t *testing.T) {
+	label := func(value string) func(*machine.Node) {
+		return func(n *machine.Node) {
+			n.Labels = machine.PackLabels(map[string]string{corev1.LabelNodeExcludeBalancers: value})
+		}
+	}
+	tests := map[string]struct {
+		change func(*machine.Node)
+		wanted bool
+	}{
+		"not Ready":           {func(n *machine.Node) { n.Ready = false }, true},
+		"excluded: false":     {label("false"), true},
+		"excluded: 0":         {label("0"), true},
+		"excluded: true":      {label("true"), false},
+		"excluded: no value":  {label(""), false},
+		"excluded: not known": {label("no"), false},
+	}
+	for name, tt := range tests {
+		synctest.Test(t, func(t *testing.T) {
+			w := lacking()
+			w.Edit(func(s *ct.State) { tt.change(s.Node(3)) })
+			start(t, w, cleanup.Enforce)
+			if pass(time.Minute); serves(w, 3) != tt.wanted {
+				t.Errorf("%s: served %t", name, serves(w, 3))
+			}
+		})
+	}
+}
+
+func TestReportsAServiceWhoseLoadBalancerCannotBeFound(t *testing.T) {
+	tests := map[string]struct {
+		problem   string
+		pending   bool
+		elsewhere bool
+		want      string
+	}{
+		"none":               {want: "no load balancer of this account is its own. If something other than this cloud serves the Service, run `kubectl -n default annotate --overwrite service web tidyscale.io/guard=off`"},
+		"several":            {problem: "two load balancers have its label", want: "two load balancers have its label"},
+		"not yet made":       {pending: true},
+		"in another account": {elsewhere: true},
+	}
+	for name, tt := range tests {
+		synctest.Test(t, func(t *testing.T) {
+			w := ct.New(1)
+			w.Edit(func(s *ct.State) {
+				s.Unserved = map[string]string{"web": tt.problem}
+				if tt.pending {
+					s.Services[0].Status = corev1.ServiceStatus{}
+				}
+			})
+			cfg := config(w, cleanup.Enforce)
+			cfg.FoundElsewhere = func(types.UID) bool { return tt.elsewhere }
+			g := guard.New(cfg)
+			run(t, g)
+			pass(time.Hour)
+			s := w.State()
+			if s.ToldOnce(event.BalancerFault, tt.want) != (tt.want != "") || s.Count(writes...) > 0 || g.Status().Balancers != 0 {
+				t.Errorf("%s: %d writes, Events %v", name, s.Count(writes...), s.Events)
+			}
+		})
+	}
+}
+
 func TestAFailedReadRepairsNothing(t *testing.T) {
 	for _, method := range []string{"Services", "CurrentNodes", "List", "Serving", "Holders", "Service", "Gone", "Nodes"} {
 		synctest.Test(t, func(t *testing.T) {
@@ -222,8 +249,8 @@ func TestAFailedReadRepairsNothing(t *testing.T) {
 			start(t, w, cleanup.Enforce)
 			pass(time.Hour)
 			told := slices.ContainsFunc(w.State().Events, func(e event.Event) bool { return e.Warning && strings.Contains(e.Message, "broken") })
-			// Only an addition rests on the last two.
-			nudged := w.State().Count("Annotate") > 0 && method != "Gone" && method != "Nodes"
+			// Only an addition rests on that one.
+			nudged := w.State().Count("Annotate") > 0 && method != "Gone"
 			if serves(w, 3) || nudged || !told {
 				t.Errorf("%s fails: Events %v", method, w.State().Events)
 			}

@@ -1,139 +1,97 @@
 package guard
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
+	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-
-	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/event"
+	"github.com/tidyscale/tidyscale/internal/budget"
 	"github.com/tidyscale/tidyscale/internal/fault"
 )
 
-const (
-	// ResyncAnnotation is set to the time on a Service, which makes its cloud
-	// controller manager sync.
-	ResyncAnnotation = "tidyscale.io/resync"
-	// resume is the value with which a person clears the counts of repairs. The
-	// next repair overwrites it, so it works once.
-	resume = "resume"
-
-	// maxAge is how old a reading may be when an addition rests on it.
-	maxAge = 2 * time.Minute
-)
-
-// errOutdated leaves a repair to the next check, which sees the new state.
-var errOutdated = errors.New("things have changed since they were read")
-
-func (g *Guard) carryOut(ctx context.Context, r reading, s *corev1.Service, p plan) {
-	g.tellPlan(s, p)
-	// Adding comes first, because a nudge sets the controller to work on the
-	// same load balancer.
-	g.add(ctx, r, s, p.add)
-	g.nudge(ctx, r, s, p.nudge)
+// attempt is one try at mending one fault.
+type attempt struct {
+	// record belongs to the loop, so the repair goes by its copy of the defect.
+	record *record
+	defect defect
+	// aim is the stage that success leads to: syncRequested or added.
+	aim stage
+	err error
 }
 
-func (g *Guard) nudge(ctx context.Context, r reading, s *corev1.Service, records []*record) {
+func (g *Guard) startRepairs(ctx context.Context, r *reading, s subject, p plan) {
+	// A repair is worth more of the API budget than a check.
+	ctx = budget.With(ctx, budget.Normal)
+	add := func(attempts []attempt) { g.addAll(ctx, r, s.Service, attempts) }
+	// Rules go apart from backends, which wait while the load balancer is busy.
+	isRule := func(rec *record) bool { return rec.rule != nil }
+	isBackend := func(rec *record) bool { return rec.rule == nil }
+	g.start(ctx, slices.DeleteFunc(slices.Clone(p.add), isBackend), added, add)
+	g.start(ctx, slices.DeleteFunc(slices.Clone(p.add), isRule), added, add)
+	g.start(ctx, p.sync, syncRequested, func(attempts []attempt) { g.syncFor(ctx, r, s.Service, attempts) })
+}
+
+// start runs work in the background, and hands its results to the loop.
+func (g *Guard) start(ctx context.Context, records []*record, aim stage, work func([]attempt)) {
 	if len(records) == 0 {
 		return
 	}
-	live, err := g.reread(ctx, r, s)
-	if err != nil {
-		g.tellFailure(ctx, s, records, err)
-		return
+	attempts := make([]attempt, len(records))
+	for i, rec := range records {
+		rec.underWay = true
+		attempts[i] = attempt{record: rec, defect: rec.defect, aim: aim, err: errOutdated}
 	}
-	if err := g.cfg.Cluster.Annotate(ctx, live, ResyncAnnotation, time.Now().UTC().Format(time.RFC3339Nano)); err != nil {
-		g.tellFailure(ctx, s, records, fmt.Errorf("annotating the Service, which needs the right to patch it: %w", err))
-		return
-	}
-	for _, rec := range records {
-		rec.noteNudge(time.Now())
-	}
-	g.tell(s, event.BalancerNudged, "Asked the cloud controller manager to sync, because "+summary(records))
+	g.tasks.Go(func() {
+		work(attempts)
+		select {
+		case g.finished <- attempts:
+		case <-ctx.Done():
+		}
+	})
 }
 
-func (g *Guard) add(ctx context.Context, r reading, s *corev1.Service, records []*record) {
-	var (
-		done, failed []*record
-		firstErr     error
-	)
-	for _, rec := range records {
-		if _, err := g.reread(ctx, r, s); err != nil {
-			g.tellFailure(ctx, s, []*record{rec}, err)
-			break
-		}
-		// Only an addition needs a fresh reading: the controller makes its own.
-		if time.Since(r.began) > maxAge {
-			break
-		}
-		rec.tried = time.Now()
-		err := g.addOne(ctx, rec.defect)
-		if errors.Is(err, errOutdated) {
-			continue
-		}
-		if err == nil {
-			rec.stage, done = added, append(done, rec)
-			continue
-		}
-		failed, firstErr = append(failed, rec), cmp.Or(firstErr, err)
-		if fault.Is(err, fault.TryLater) || fault.IsDenied(err) {
-			// Nothing was changed, so this attempt doesn't count.
-			break
-		}
-		rec.stage = added
-	}
-	if len(done) > 0 {
-		g.tell(s, event.BalancerRepaired, "The cloud controller manager did not act, so tidyscale repaired this itself: "+summary(done))
-	}
-	if len(failed) > 0 {
-		g.tellFailure(ctx, s, failed, firstErr)
+// conclude enters the results of a repair, and asks for the check that follows.
+func (g *Guard) conclude(attempts []attempt) {
+	now := time.Now()
+	for _, a := range attempts {
+		g.schedule.checkAt(a.record.conclude(a, now, g.cfg.Settings))
 	}
 }
 
-func (g *Guard) addOne(ctx context.Context, d defect) error {
-	if d.rule != nil {
-		firewall, ok := g.cfg.Cloud.Balancers.(cleanup.Firewall)
-		if !ok {
-			return fault.Errorf(fault.Permanent, "rules can't be added in %s", g.cfg.Cloud.Name)
-		}
-		return firewall.AddRule(ctx, *d.rule)
+// conclude returns when to look at the fault again.
+func (r *record) conclude(a attempt, now time.Time, settings Settings) time.Time {
+	r.underWay = false
+	if errors.Is(a.err, errOutdated) {
+		return now.Add(shortestGap)
 	}
-	// A Node stays Ready, and its machine listed, for a while after the machine has gone.
-	gone, err := g.cfg.Cloud.Machines.Gone(ctx, d.host.Machine.ID)
-	if err != nil {
-		return fault.Errorf(fault.TryLater, "looking for machine %s: %w", d.host.Machine, err)
+	if a.err != nil {
+		r.retry = r.retry.After("", now, shortestGap, settings.AlertInterval)
 	}
-	nodes, err := g.cfg.Cluster.Nodes()
-	if err != nil {
-		return fault.Errorf(fault.TryLater, "reading Nodes: %w", err)
+	if a.changedNothing() {
+		return r.retry.NextTry
 	}
-	was, is := d.host.Node, nodes.Named(d.host.Node.Name)
-	departing := g.cfg.Departing != nil && g.cfg.Departing(d.host.Machine.ID)
-	if gone || departing || is == nil || is.UID != was.UID || is.Labels != was.Labels || !eligible(is) {
-		return errOutdated
+	if r.stage != syncRequested {
+		r.repairs++
 	}
-	return g.cfg.Cloud.Balancers.AddBackend(ctx, *d.backend)
-}
-
-// reread returns the live Service if it still asks for exactly what was read.
-func (g *Guard) reread(ctx context.Context, r reading, s *corev1.Service) (*corev1.Service, error) {
-	live, err := g.cfg.Cluster.Service(ctx, s.Namespace, s.Name)
+	r.repaired, r.worked = now, a.err == nil && a.aim == added
 	switch {
-	case err != nil:
-		return nil, fmt.Errorf("reading the Service again: %w", err)
-	case r.took > maxAge:
-		return nil, fmt.Errorf("a check's reads take over %s, which is too slow to act on", maxAge)
-	case live == nil, live.UID != s.UID, live.DeletionTimestamp != nil,
-		!maps.Equal(live.Annotations, s.Annotations),
-		!equality.Semantic.DeepEqual(live.Spec, s.Spec),
-		!equality.Semantic.DeepEqual(live.Status.LoadBalancer, s.Status.LoadBalancer):
-		return nil, errOutdated
+	case a.err != nil:
+		r.stage = reported
+		return r.retry.NextTry
+	case a.aim == syncRequested:
+		r.stage = syncRequested
+		return now.Add(settings.grace() / 2)
 	}
-	return live, nil
+	r.stage = added
+	return now.Add(secondLook)
+}
+
+// changedNothing reports whether the attempt failed in a way that doesn't count
+// toward giving up: the same request may work later.
+func (a attempt) changedNothing() bool {
+	if a.err == nil {
+		return false
+	}
+	return a.aim == syncRequested || fault.Is(a.err, fault.TryLater) || fault.IsDenied(a.err)
 }

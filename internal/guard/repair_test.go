@@ -38,8 +38,8 @@ func TestAsksTheControllerFirstAndThenAddsItself(t *testing.T) {
 				on(w, "Annotate", func(s *ct.State) error { s.Wire(3); return nil })
 			}
 			g := start(t, w, cleanup.Enforce)
-			if pass(90 * time.Second); w.State().Count("Annotate") != 1 || w.State().Count("AddBackend") != 0 {
-				t.Errorf("after two checks: %v", reasons(w))
+			if pass(14 * time.Second); w.State().Count("Annotate") != 1 || w.State().Count("AddBackend") != 0 {
+				t.Errorf("before the CCM has had its time: %v", reasons(w))
 			}
 			pass(time.Hour)
 			if diff := cmp.Diff([]event.Reason{event.BalancerFault, event.BalancerNudged, event.BalancerRepaired}, reasons(w)); diff != "" {
@@ -68,8 +68,13 @@ func TestAddsNewNodesPastDeadBackendsThatAreReportedOnce(t *testing.T) {
 		})
 		pass(6 * time.Hour)
 		s := w.State()
-		if len(s.Backends) != 16 || !s.ToldOnce(event.BalancerFault, "and 14 more") || s.Count("Annotate") != 1 || len(g.Status().Faults) != 8 {
-			t.Errorf("backends %v, Events %v", s.Backends, s.Events)
+		// One Warning and one sync for the outage, and one of each for the dead backends.
+		told := s.Told(event.BalancerFault)
+		if len(s.Backends) != 16 || len(told) != 2 || s.Count("Annotate") != 2 || len(g.Status().Faults) != 8 {
+			t.Fatalf("backends %v, Events %v", s.Backends, s.Events)
+		}
+		if !strings.HasPrefix(told[0], "Traffic is blocked") || !strings.Contains(told[1], "is dead") || !strings.HasSuffix(told[1], "and 5 more") {
+			t.Errorf("told %q", told)
 		}
 		if got := s.Count("Gone"); got != 16 {
 			t.Errorf("%d look-ups of machines, want one for each old and each new", got)
@@ -81,17 +86,17 @@ func TestAddsNewNodesPastDeadBackendsThatAreReportedOnce(t *testing.T) {
 func TestFollowsTheNodesForAControllerThatNeverDoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := lacking()
-		w.Edit(func(s *ct.State) { s.Node(3).Ready = false })
+		w.Edit(func(s *ct.State) { s.Wire(3); s.Node(3).Ready = false })
 		start(t, w, cleanup.Enforce)
 		for i := 4; i < 12; i++ {
 			w.Edit(func(s *ct.State) { s.Join(i) })
-			if pass(4 * time.Minute); !serves(w, i) {
+			if pass(30 * time.Second); !serves(w, i) {
 				t.Fatalf("Node %d was not added: %v", i, reasons(w))
 			}
 		}
 		pass(time.Hour)
-		w.Edit(func(s *ct.State) { s.Node(3).Ready = true })
-		if pass(4 * time.Minute); !serves(w, 3) {
+		w.Edit(func(s *ct.State) { s.DropBackend(3); s.Node(3).Ready = true })
+		if pass(30 * time.Second); !serves(w, 3) {
 			t.Error("the Node that returned was not added")
 		}
 	})
@@ -105,6 +110,58 @@ func TestKeepsWithinTheLimitOfAPool(t *testing.T) {
 		pass(time.Hour)
 		if s := w.State(); s.Count("AddBackend") != 1 || s.Count("Annotate") != 1 || !s.ToldOnce(event.BalancerFault, "limit of 3") {
 			t.Errorf("Events: %v", s.Events)
+		}
+	})
+}
+
+func TestALoadBalancerThatIsFullOfOtherTargetsIsFullAndNotEmpty(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := ct.New(3)
+		w.Edit(func(s *ct.State) { s.Backends, s.Limit, s.Others = nil, 25, 25 })
+		start(t, w, cleanup.Enforce)
+		pass(time.Hour)
+		s := w.State()
+		if s.Count(writes...) > 0 || !s.ToldOnce(event.BalancerFault, "limit of 25") || s.ToldOnce(event.BalancerFault, "no live backend") {
+			t.Errorf("%d writes, Events %v", s.Count(writes...), s.Events)
+		}
+	})
+}
+
+// kubernetes/cloud-provider-openstack#2058
+func TestAddsNoBackendBehindAClosedPort(t *testing.T) {
+	for _, opens := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			w := lacking()
+			w.Edit(func(s *ct.State) {
+				s.Closed = []string{ct.ID(3)}
+				s.Before = func(s *ct.State, method string) error {
+					if method == "AddBackend" && len(s.Closed) > 0 {
+						t.Error("the backend came before its port was open")
+					}
+					if method == "OpenPort" && !opens {
+						return fault.Errorf(fault.Permanent, "refused")
+					}
+					return nil
+				}
+			})
+			start(t, w, cleanup.Enforce)
+			pass(time.Hour)
+			if repaired := len(w.State().Told(event.BalancerRepaired)) > 0; serves(w, 3) != opens || repaired != opens {
+				t.Errorf("the port opens: %t; Events %v", opens, reasons(w))
+			}
+		})
+	}
+}
+
+func TestOpensThePortOfABackendThatIsThere(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := ct.New(3)
+		w.Edit(func(s *ct.State) { s.Closed = []string{ct.ID(2)} })
+		start(t, w, cleanup.Enforce)
+		pass(30 * time.Second)
+		s := w.State()
+		if len(s.Closed) > 0 || s.Count("AddBackend") > 0 || !s.ToldOnce(event.BalancerFault, "port port-m2 of Node m2 lacks the Service's security group") {
+			t.Errorf("closed %v, Events %v", s.Closed, s.Events)
 		}
 	})
 }
@@ -276,7 +333,7 @@ func TestRestoresOnlyTheRulesThatTheLiveServiceAsksFor(t *testing.T) {
 				w := wiped()
 				// The change comes between the last check's reads and its repair.
 				on(w, "Service", func(s *ct.State) error {
-					if s.Count("Service") == 2 {
+					if s.Count("Service") == 1 {
 						tt.change(s)
 					}
 					return nil

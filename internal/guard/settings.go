@@ -15,8 +15,8 @@ const minAlertFor = 10 * time.Minute
 // Settings configures the guard. The zero value is the defaults.
 type Settings struct {
 	Mode          cleanup.Mode  `yaml:"mode,omitempty" default:"report" enum:"off,report,enforce" doc:"Whether the guard reports or repairs load balancers. Repairing needs the right to patch Services."`
-	Interval      time.Duration `yaml:"interval,omitempty" default:"10m" doc:"Time between two checks while the Nodes stay as they are."`
-	AlertInterval time.Duration `yaml:"alertInterval,omitempty" default:"1m" doc:"Time between two checks after a Node comes, goes or turns Ready. It is also the time that the cloud controller manager gets for each step."`
+	Interval      time.Duration `yaml:"interval,omitempty" default:"10m" doc:"Time between two checks while nothing happens in the cluster."`
+	AlertInterval time.Duration `yaml:"alertInterval,omitempty" default:"1m" doc:"Longest time between two checks after a Node comes, goes or turns Ready. The cloud controller manager gets a sixth of it to add a backend, so raise it for a slow one."`
 	AlertFor      time.Duration `yaml:"alertFor,omitempty" default:"10m" doc:"How long the faster checks go on after such a change. At least 10m."`
 	MaxRepairs    int           `yaml:"maxRepairs,omitempty" default:"3" doc:"How often one fault is repaired before the guard gives up on it."`
 }
@@ -43,6 +43,13 @@ func (s Settings) Validate() error {
 		errs = append(errs, fmt.Errorf("maxRepairs: %d is negative", s.MaxRepairs))
 	}
 	return errors.Join(errs...)
+}
+
+// grace is how long the CCM may show no sign of work before a missing backend
+// counts as a fault. It is 10 s by default, which is longer than one change to
+// a Hetzner load balancer together with the CCM's first retry.
+func (s Settings) grace() time.Duration {
+	return max(s.AlertInterval/6, min(s.AlertInterval, 10*time.Second))
 }
 
 func (s Settings) withDefaults() Settings {

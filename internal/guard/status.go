@@ -14,8 +14,10 @@ type Status struct {
 	Checked time.Time `json:"checked,omitzero"`
 	// Balancers counts the Services whose load balancer it compared.
 	Balancers int `json:"balancers"`
-	// Faults are those that it has seen twice.
+	// Faults are those that it has reported.
 	Faults []Fault `json:"faults,omitempty"`
+	// Outages counts the times that traffic was blocked since the process started, by cause.
+	Outages map[Kind]int `json:"outages,omitempty"`
 	// Error is set while checks fail.
 	Error string `json:"error,omitempty"`
 }
@@ -26,6 +28,8 @@ type Fault struct {
 	Service   string `json:"service"`
 	Kind      Kind   `json:"kind"`
 	What      string `json:"what"`
+	// Since is the time of the first check that found it.
+	Since time.Time `json:"since,omitzero"`
 	// Repairs counts the attempts that did not last.
 	Repairs int  `json:"repairs,omitempty"`
 	GivenUp bool `json:"givenUp,omitempty"`
@@ -40,4 +44,12 @@ const (
 	DeadBackend    Kind = "dead-backend"
 	EmptyPool      Kind = "empty-pool"
 	MissingRule    Kind = "missing-rule"
+	ClosedPort     Kind = "closed-port"
+	NotFound       Kind = "not-found"
 )
+
+// Kinds lists every kind of fault, the worst first.
+var Kinds = []Kind{EmptyPool, MissingRule, ClosedPort, MissingBackend, DeadBackend, NotFound}
+
+// BlocksTraffic reports whether a fault of this kind is an outage.
+func (k Kind) BlocksTraffic() bool { return k == EmptyPool || k == MissingRule || k == ClosedPort }

@@ -60,6 +60,8 @@ func when[T any](condition bool, items ...T) []T {
 // Right is one verb on one resource. Without a namespace it is cluster-wide.
 type Right struct {
 	Verb, Group, Resource, Namespace, Name string
+	// Optional is set if tidyscale works without it.
+	Optional bool
 }
 
 func (r Right) String() string {
@@ -77,9 +79,11 @@ func (r Right) String() string {
 func (c *Client) MissingRights(ctx context.Context, f Features) ([]Right, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	cluster, namespaced := Rules(c.instance, f)
+	essential := f
+	essential.WatchServices = false
+	needed := c.rights(essential)
 	var missing []Right
-	for _, right := range append(rightsOf(cluster, ""), rightsOf(namespaced, c.namespace)...) {
+	for _, right := range c.rights(f) {
 		review, err := c.reviews.Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
 				Verb: right.Verb, Group: right.Group, Resource: right.Resource, Namespace: right.Namespace, Name: right.Name,
@@ -89,10 +93,16 @@ func (c *Client) MissingRights(ctx context.Context, f Features) ([]Right, error)
 			return nil, fmt.Errorf("asking whether tidyscale may %s: %w", right, err)
 		}
 		if !review.Status.Allowed {
+			right.Optional = !slices.Contains(needed, right)
 			missing = append(missing, right)
 		}
 	}
 	return missing, nil
+}
+
+func (c *Client) rights(f Features) []Right {
+	cluster, namespaced := Rules(c.instance, f)
+	return append(rightsOf(cluster, ""), rightsOf(namespaced, c.namespace)...)
 }
 
 // rightsOf spreads out rules that name one resource and at most one object.

@@ -34,8 +34,12 @@ func (c collector) Collect(out chan<- prometheus.Metric) { c(out) }
 type scrape chan<- prometheus.Metric
 
 func (s scrape) gauge(d *Definition, value float64, labels ...string) {
+	s.send(d, prometheus.GaugeValue, value, labels...)
+}
+
+func (s scrape) send(d *Definition, kind prometheus.ValueType, value float64, labels ...string) {
 	desc := prometheus.NewDesc(d.Name, d.Help, d.Labels, nil)
-	metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	metric, err := prometheus.NewConstMetric(desc, kind, value, labels...)
 	if err != nil {
 		metric = prometheus.NewInvalidMetric(desc, err)
 	}
@@ -130,6 +134,7 @@ func (s scrape) sweep(status sweep.Status) {
 	if status.Last.At.IsZero() {
 		return
 	}
+	s.count(missingRoutes, len(status.Last.MissingRoutes), status.Cloud)
 	s.gauge(sweepSucceeded, float64(status.Last.At.Unix()), status.Cloud)
 	for _, hook := range []string{cleanup.RoutesHook, cleanup.BackendsHook} {
 		s.count(sweepLeftovers, status.Last.Remaining(hook), status.Cloud, hook)
@@ -149,7 +154,7 @@ func (s scrape) guard(status guard.Status) {
 	}
 	s.gauge(guardSucceeded, float64(status.Checked.Unix()), status.Cloud)
 	s.count(guardBalancers, status.Balancers, status.Cloud)
-	faults := map[guard.Kind]int{guard.MissingBackend: 0, guard.DeadBackend: 0, guard.EmptyPool: 0, guard.MissingRule: 0}
+	faults := map[guard.Kind]int{}
 	abandoned := 0
 	for _, fault := range status.Faults {
 		faults[fault.Kind]++
@@ -157,8 +162,11 @@ func (s scrape) guard(status guard.Status) {
 			abandoned++
 		}
 	}
-	for kind, n := range faults {
-		s.count(guardFaults, n, status.Cloud, string(kind))
+	for _, kind := range guard.Kinds {
+		s.count(guardFaults, faults[kind], status.Cloud, string(kind))
+		if kind.BlocksTraffic() {
+			s.send(guardOutages, prometheus.CounterValue, float64(status.Outages[kind]), status.Cloud, string(kind))
+		}
 	}
 	s.count(guardAbandoned, abandoned, status.Cloud)
 }

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/census"
 	"github.com/tidyscale/tidyscale/internal/machine"
@@ -16,6 +18,8 @@ type candidate struct {
 	leftover cleanup.Leftover
 	target   census.Target
 	evidence []string
+	// inherited is set for a stale route whose gateway is now a Node's.
+	inherited bool
 }
 
 // id differs for a backend that was made anew between two reads.
@@ -111,18 +115,48 @@ func ownBackends(balancers []cleanup.Balancer, c *census.Census) (own []candidat
 	return own, notes
 }
 
-// deadAmong returns, once each, the candidates that a probed census proves dead.
-func deadAmong(own []candidate, c *census.Census) []candidate {
-	var dead []candidate
-	have := map[string]bool{}
+// unfoundNotes names the Services whose load balancer could not be swept.
+func unfoundNotes(services []*corev1.Service, balancers []cleanup.Balancer) []string {
+	var notes []string
+	for _, s := range services {
+		i := slices.IndexFunc(balancers, func(b cleanup.Balancer) bool { return b.Service.UID == s.UID })
+		why := "this account has no load balancer for it"
+		if i >= 0 {
+			why = balancers[i].Problem
+		}
+		if why != "" && s.Annotations[census.ModeAnnotation] != string(cleanup.Off) {
+			notes = append(notes, fmt.Sprintf("The backends of Service %s/%s are not swept: %s.", s.Namespace, s.Name, why))
+		}
+	}
+	return notes
+}
+
+// deadAmong returns, once each, the candidates that a probed census proves dead,
+// and a note if routes that look stale can't be proved so.
+func deadAmong(own []candidate, c *census.Census, usesRoutes bool) (dead []candidate, notes []string) {
+	have, unproven := map[string]bool{}, 0
 	for _, cand := range own {
-		if proof := c.Dead(cand.target); proof != "" && !have[cand.id()] && !awaited(cand, c.Nodes, c.Nodes) {
+		proof, route := c.Dead(cand.target), cand.leftover.Route
+		if proof == "" && route != nil && usesRoutes && !census.HasRange(c.Nodes, route.Destination) {
+			heir := c.Heir(*route)
+			if heir == nil {
+				unproven++
+				continue
+			}
+			cand.inherited = true
+			proof = fmt.Sprintf("no Node has %s, and %s now belongs to Node %s, which has another pod range", route.Destination, route.Gateway.IP, heir.Name)
+		}
+		if proof != "" && !have[cand.id()] && !awaited(cand, c.Nodes, c.Nodes) {
 			have[cand.id()] = true
 			cand.evidence = append(slices.Clone(cand.evidence), proof)
 			dead = append(dead, cand)
 		}
 	}
-	return dead
+	if unproven > 0 {
+		notes = append(notes, fmt.Sprintf("Routes to pod ranges that no Node has, which are not swept: %d. "+
+			"What has their gateways is not a Node with a pod range, and may be another cluster's machine.", unproven))
+	}
+	return dead, notes
 }
 
 // awaited reports whether a route may be meant for a Node that has its

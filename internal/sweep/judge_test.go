@@ -36,7 +36,7 @@ func addNeighbour(s *ct.State) {
 }
 
 func TestWhichRoutesGo(t *testing.T) {
-	dead := ct.Route(9)
+	dead, inherited := ct.Route(9), route("10.42.9.0/24", ct.Address(2))
 	tests := []struct {
 		name      string
 		route     cleanup.Route
@@ -57,6 +57,20 @@ func TestWhichRoutesGo(t *testing.T) {
 		{name: "a range wider than the pod range", route: route("10.42.0.0/15", ct.Address(9))},
 		{name: "a pod route through an alias", route: dead, change: func(s *ct.State) { s.Aliases = append(s.Aliases, ct.Address(9)) }},
 		{name: "a machine with no Node", route: dead, change: func(s *ct.State) { s.Join(9); s.DropNode(9) }},
+		{name: "a range that no Node has, through a Node", route: inherited, goes: true},
+		{name: "the same, through a machine with no Node", route: inherited, change: func(s *ct.State) { s.DropNode(2) }, note: "another cluster's machine"},
+		{name: "the same, through a Node with no pod range", route: inherited, change: func(s *ct.State) { s.Node(2).PodCIDRs = nil }, note: "not a Node with a pod range"},
+		{name: "the same, without Kubernetes", route: inherited, configure: func(c *sweep.Config) { c.Cluster = nil }},
+		{name: "the same, when a Node gets the range just before the removal", route: inherited, change: func(s *ct.State) {
+			s.Before = func(s *ct.State, method string) error {
+				if method == "Nodes" && s.Count("Nodes") == 1 {
+					s.Join(9)
+				}
+				return nil
+			}
+		}},
+		{name: "one Node's range through another Node", route: route("10.42.3.0/24", ct.Address(2))},
+		{name: "the whole pod range through a Node", route: route("10.42.0.0/16", ct.Address(2))},
 		{name: "a Node with no machine", route: dead, change: func(s *ct.State) { s.Join(9); s.DropMachine(9); s.Node(9).Ready = false }},
 		{name: "the range of a Node with no address yet", route: route("10.42.1.0/24", ct.Address(9)), change: func(s *ct.State) { s.Node(1).InternalIPs = nil }},
 		// kubernetes/cloud-provider-openstack#3128
@@ -160,14 +174,21 @@ func TestNeverLosesAForeignOrLiveRouteOrBackend(t *testing.T) {
 			if rapid.Bool().Draw(t, "byMachine") {
 				s.NameMachines()
 			}
-			for n, fate := range rapid.SliceOfN(rapid.SampledFrom([]string{"node", "machine", "only node", "alias", "gone", "gone"}), 0, 20).Draw(t, "fates") {
+			fates := rapid.SliceOfN(rapid.SampledFrom([]string{"node", "machine", "only node", "alias", "gone", "gone"}), 0, 20).Draw(t, "fates")
+			hasNode := map[int]bool{1: true}
+			for n, fate := range fates {
+				hasNode[n+2] = fate == "node" || fate == "only node"
+			}
+			for n, fate := range fates {
 				i := n + 2
 				populate(s, i, fate)
 				theirs := address("other", strings.Replace(ct.Address(i).IP.String(), "10.0.", "10.1.", 1))
-				pods := ct.Route(rapid.IntRange(1, 22).Draw(t, "range")).Destination.String()
+				owner := rapid.IntRange(1, 22).Draw(t, "range")
+				pods := ct.Route(owner).Destination.String()
 				routes := []cleanup.Route{route(pods, ct.Address(i)), route(pods, theirs), route("0.0.0.0/0", ct.Address(i)), route("10.0.0.0/8", ct.Address(i)), route("10.43.1.0/24", ct.Address(i))}
 				backends := []cleanup.Backend{s.Backend("web", i), s.Backend("theirs", i), {Balancer: "web", Pool: "web", Address: address("other", ct.Address(i).IP.String())}}
-				deadRoutes[routes[0]] = fate == "gone"
+				inherited := fate == "node" && !hasNode[owner]
+				deadRoutes[routes[0]] = fate == "gone" || inherited
 				deadBackends[backends[0].Key()] = fate == "gone" || fate == "alias" && s.ByMachine
 				s.AddRoutes(rapid.SliceOfDistinct(rapid.SampledFrom(routes), rapid.ID).Draw(t, "routes")...)
 				// The third has the first's key, unless that names a machine.

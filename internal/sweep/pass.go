@@ -51,6 +51,10 @@ func (s *Sweeper) pass(ctx context.Context, t terms) (Report, error) {
 		report.Warnings = append(report.Warnings, warning.Message)
 		s.cfg.Events(warning)
 	}
+	s.tellMissing(latest.missing, &report)
+	if latest.usesRoutes {
+		report.routed = latest.nodes
+	}
 
 	limit := min(max(t.limit, 0), len(dead))
 	if left := slices.DeleteFunc(slices.Clone(dead[limit:]), func(c candidate) bool { return !s.enforces(t, c) }); len(left) > 0 {
@@ -76,16 +80,17 @@ func (s *Sweeper) rank(t terms, c candidate) int {
 	return t.failures[c.id()]
 }
 
-// confirm returns what is dead in two reads, and the later read. A clean first
-// read needs no second.
+// confirm returns what is dead in two reads, and the later read with only the
+// routes that both miss. A clean first read needs no second.
 func (s *Sweeper) confirm(ctx context.Context, gap time.Duration) (reading, []candidate, error) {
 	first, err := s.read(ctx)
-	if err != nil || len(first.dead) == 0 {
+	if err != nil || len(first.dead)+len(first.missing) == 0 {
 		return first, nil, err
 	}
 	if !retry.Wait(ctx, gap, nil) {
 		return first, nil, ctx.Err()
 	}
 	second, err := s.read(ctx)
+	second.missing = missingInBoth(first.missing, second.missing)
 	return second, slices.DeleteFunc(slices.Clone(second.dead), func(c candidate) bool { return !first.confirms(c) }), err
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/census"
 	"github.com/tidyscale/tidyscale/internal/machine"
@@ -17,6 +19,9 @@ type reading struct {
 	nodes  *machine.Nodes
 	tables []cleanup.RouteTable
 	dead   []candidate
+	// missing are the live Nodes' routes that are not there.
+	missing    []census.MissingRoute
+	usesRoutes bool
 	// doubt says why nothing may rest on this reading. dead is then empty.
 	doubt string
 	notes []string
@@ -34,11 +39,14 @@ func (s *Sweeper) read(ctx context.Context) (reading, error) {
 	if r.tables, err = s.readTables(ctx); err != nil {
 		return r, err
 	}
-	balancers, err := s.readBalancers(ctx)
+	services, balancers, err := s.readBalancers(ctx)
 	if err != nil {
 		return r, err
 	}
-	if len(balancers) == 0 && (len(r.tables) == 0 || len(s.cfg.PodCIDRs) == 0) {
+	r.notes = append(r.notes, unfoundNotes(services, balancers)...)
+	// A missing route shows by the Nodes alone, and a dead one by the pod range.
+	canJudgeRoutes := len(r.tables) > 0 && (s.cfg.Cluster != nil || len(s.cfg.PodCIDRs) > 0)
+	if len(balancers) == 0 && !canJudgeRoutes {
 		return r, nil
 	}
 	if s.cfg.Cluster != nil {
@@ -62,9 +70,13 @@ func (s *Sweeper) read(ctx context.Context) (reading, error) {
 	if err := c.Probe(ctx, targets, nil); err != nil {
 		return r, err
 	}
-	if r.doubt = c.Doubt(); r.doubt == "" {
-		r.dead = deadAmong(own, c)
+	r.doubt = c.Doubt()
+	if r.doubt != "" {
+		return r, nil
 	}
+	r.usesRoutes, r.missing = c.UsesRoutes(r.tables), c.MissingRoutes(r.tables)
+	dead, deadNotes := deadAmong(own, c, r.usesRoutes)
+	r.dead, r.notes = dead, append(r.notes, deadNotes...)
 	return r, nil
 }
 
@@ -79,22 +91,22 @@ func (s *Sweeper) readTables(ctx context.Context) ([]cleanup.RouteTable, error) 
 	return tables, nil
 }
 
-func (s *Sweeper) readBalancers(ctx context.Context) ([]cleanup.Balancer, error) {
+func (s *Sweeper) readBalancers(ctx context.Context) ([]*corev1.Service, []cleanup.Balancer, error) {
 	if s.cfg.Cloud.Balancers == nil || s.cfg.Cluster == nil || s.cfg.Modes[cleanup.BackendsHook] == cleanup.Off {
-		return nil, nil
+		return nil, nil, nil
 	}
 	services, err := s.cfg.Cluster.Services(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("listing Services: %w", err)
+		return nil, nil, fmt.Errorf("listing Services: %w", err)
 	}
 	if services = census.Managed(services); len(services) == 0 {
-		return nil, nil
+		return nil, nil, nil
 	}
 	balancers, err := s.cfg.Cloud.Balancers.Serving(ctx, services, nil)
 	if err != nil {
-		return nil, fmt.Errorf("reading load balancers: %w", err)
+		return nil, nil, fmt.Errorf("reading load balancers: %w", err)
 	}
-	return balancers, nil
+	return services, balancers, nil
 }
 
 // blindSpots says what the set-up keeps a sweep from doing, lest an empty

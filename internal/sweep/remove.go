@@ -98,5 +98,8 @@ func (s *Sweeper) claimed(latest reading, c candidate) (bool, error) {
 	if len(nodes.All()) == 0 {
 		return false, errors.New("the Nodes have all vanished")
 	}
+	if c.inherited {
+		return census.HasRange(nodes, c.leftover.Route.Destination), nil
+	}
 	return census.ClaimsOf(s.cfg.Cloud.Naming, nodes).Cover(c.target) || awaited(c, nodes, latest.nodes), nil
 }

@@ -1,9 +1,11 @@
 package sweep
 
 import (
+	"net/netip"
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
 // Report is the result of one pass.
@@ -14,11 +16,22 @@ type Report struct {
 	// confirmed before it halted.
 	Findings []Finding  `json:"findings"`
 	Tables   []TableUse `json:"tables,omitempty"`
+	// MissingRoutes were missing in two reads. Each is among the Warnings too.
+	MissingRoutes []MissingRoute `json:"missingRoutes,omitempty"`
 	// Halted says why the pass stopped trusting its reads.
 	Halted string `json:"halted,omitempty"`
 	// Notes say what was not swept, and Warnings what needs a person.
 	Notes    []string `json:"notes,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+
+	// routed holds the Nodes that the pass saw, if their pods are reached by routes.
+	routed *machine.Nodes
+}
+
+// MissingRoute is a Ready Node's pod range that no route leads to.
+type MissingRoute struct {
+	Node        string       `json:"node"`
+	Destination netip.Prefix `json:"destination"`
 }
 
 // Finding is one leftover and the proof that it is ours and dead.

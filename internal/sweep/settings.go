@@ -12,7 +12,7 @@ import (
 // Settings configures the periodic sweep. The zero value is the defaults.
 type Settings struct {
 	Mode        cleanup.Mode  `yaml:"mode,omitempty" default:"report" enum:"off,report,enforce" doc:"Whether the periodic sweep reports or removes what earlier deletions left."`
-	Interval    time.Duration `yaml:"interval,omitempty" default:"1h" doc:"Time between two passes."`
+	Interval    time.Duration `yaml:"interval,omitempty" default:"1h" doc:"Time between two passes. Where pods are reached by routes, a new Node or a missing route brings the next one forward, to 5m after the last at the soonest."`
 	MaxRemovals int           `yaml:"maxRemovals,omitempty" default:"20" doc:"Most leftovers that one periodic pass removes. The sweep command has its own limit."`
 }
 

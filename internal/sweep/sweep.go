@@ -17,7 +17,6 @@ import (
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/machine"
-	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 // CommandLimit is the sweep command's default for the most removals in a pass.
@@ -37,6 +36,7 @@ const (
 type Cluster interface {
 	Nodes() (*machine.Nodes, error)
 	CurrentNodes(ctx context.Context) (*machine.Nodes, error)
+	NodesChanged() <-chan struct{}
 	Services(ctx context.Context) ([]*corev1.Service, error)
 }
 
@@ -92,7 +92,7 @@ func (s *Sweeper) Run(ctx context.Context) {
 	// A replica that no longer leads would otherwise show its last figures for ever.
 	defer s.reset()
 	wait, failures := firstPassAfter, map[string]int{}
-	for retry.Wait(ctx, min(wait, settings.Interval), nil) {
+	for s.awaitPass(ctx, min(wait, settings.Interval), s.Status().Last) {
 		status := s.Status()
 		report, err := s.pass(ctx, terms{
 			mode: settings.Mode, limit: settings.MaxRemovals,
@@ -101,7 +101,8 @@ func (s *Sweeper) Run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		if wait = settings.Interval; err != nil || report.Halted != "" {
+		wait = settings.Interval
+		if err != nil || report.Halted != "" || len(report.MissingRoutes) > 0 {
 			wait = retryAfter
 		}
 		if err != nil {

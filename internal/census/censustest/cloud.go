@@ -75,16 +75,27 @@ func (c cloud) Backends(ctx context.Context, _ []machine.Machine) (backends []cl
 func (c cloud) Serving(ctx context.Context, services []*corev1.Service, hosts []cleanup.Host) (balancers []cleanup.Balancer, err error) {
 	err = c.call(ctx, "Serving", true, func(s *State) {
 		for _, service := range services {
+			if problem, unserved := s.Unserved[service.Name]; unserved {
+				if problem != "" {
+					balancers = append(balancers, cleanup.Balancer{Service: service, Problem: problem})
+				}
+				continue
+			}
 			pool := cmp.Or(s.Shares[service.Name], service.Name)
 			b := cleanup.Balancer{
 				Service: service, ID: pool, Limit: s.Limit, Pools: []string{pool},
+				Others: s.Others, Busy: s.Busy, NodeSyncWipesRules: s.Wipes,
 				Backends: without(s.Backends, func(b cleanup.Backend) bool { return b.Pool != pool }),
 			}
 			for _, h := range hosts {
 				b.Wanted = append(b.Wanted, s.backend(pool, h.Machine.ID, h.Machine.Addresses[0]))
+				if slices.Contains(s.Closed, h.Machine.ID) {
+					b.ClosedPorts = append(b.ClosedPorts, cleanup.ClosedPort{ID: "port-" + h.Machine.ID, MachineID: h.Machine.ID, Group: "lb-sg"})
+				}
 			}
 			if s.WantedRules != nil {
-				b.MissingRules = without(s.WantedRules(service), func(r cleanup.Rule) bool { return slices.Contains(s.Rules, r) })
+				b.Rules = s.WantedRules(service)
+				b.MissingRules = s.missing(b.Rules)
 			}
 			balancers = append(balancers, b)
 		}
@@ -111,5 +122,20 @@ func (c cloud) AddRule(ctx context.Context, rule cleanup.Rule) error {
 		if !slices.Contains(s.Rules, rule) {
 			s.Rules = append(s.Rules, rule)
 		}
+	})
+}
+
+func (c cloud) MissingRules(ctx context.Context, rules []cleanup.Rule) (missing []cleanup.Rule, err error) {
+	err = c.call(ctx, "MissingRules", true, func(s *State) { missing = s.missing(rules) })
+	return missing, err
+}
+
+func (s *State) missing(rules []cleanup.Rule) []cleanup.Rule {
+	return without(rules, func(r cleanup.Rule) bool { return slices.Contains(s.Rules, r) })
+}
+
+func (c cloud) OpenPort(ctx context.Context, port cleanup.ClosedPort) error {
+	return c.call(ctx, "OpenPort", true, func(s *State) {
+		s.Closed = without(s.Closed, func(id string) bool { return id == port.MachineID })
 	})
 }

@@ -26,6 +26,49 @@ func (w *World) nodes(ctx context.Context, method string) (*machine.Nodes, error
 	return machine.NewNodes(nodes), err
 }
 
+// NodesChanged returns a channel that the next Edit closes.
+func (w *World) NodesChanged() (edited <-chan struct{}) {
+	w.edit(func(*State) { edited = w.edited })
+	return edited
+}
+
+// WatchServices passes on what EditService does.
+func (w *World) WatchServices(ctx context.Context, changed func(*corev1.Service)) error {
+	return w.watch(ctx, "WatchServices", func(*State) { w.serviceWatch = changed })
+}
+
+// WatchSyncs passes on what ReportSync does.
+func (w *World) WatchSyncs(ctx context.Context, reported func(*corev1.Event)) error {
+	return w.watch(ctx, "WatchSyncs", func(*State) { w.syncWatch = reported })
+}
+
+func (w *World) watch(ctx context.Context, method string, register func(*State)) error {
+	if err := w.call(ctx, method, false, register); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+// EditService changes a Service, and tells the watch.
+func (w *World) EditService(name string, edit func(*corev1.Service)) {
+	w.edit(func(s *State) {
+		edit(s.service(name))
+		if w.serviceWatch != nil {
+			w.serviceWatch(s.service(name).DeepCopy())
+		}
+	})
+}
+
+// ReportSync tells the watch of a cloud controller manager's Event on a Service.
+func (w *World) ReportSync(name, reason string) {
+	w.edit(func(s *State) {
+		if w.syncWatch != nil {
+			w.syncWatch(&corev1.Event{InvolvedObject: corev1.ObjectReference{UID: s.service(name).UID}, Reason: reason})
+		}
+	})
+}
+
 // Services returns copies of the Services.
 func (w *World) Services(ctx context.Context) (services []*corev1.Service, err error) {
 	err = w.call(ctx, "Services", false, func(s *State) {

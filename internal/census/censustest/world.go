@@ -44,6 +44,13 @@ type State struct {
 	Backends []cleanup.Backend
 	Shares   map[string]string
 	Limit    int
+	// Others, Busy and Wipes are what each Balancer says of itself.
+	Others      int
+	Busy, Wipes bool
+	// Unserved names the Services that have no load balancer, with the Problem if there is one.
+	Unserved map[string]string
+	// Closed holds the machines whose port lacks the security group.
+	Closed []string
 	// Rules are in place; WantedRules says which a Service asks for.
 	Rules       []cleanup.Rule
 	WantedRules func(*corev1.Service) []cleanup.Rule
@@ -72,12 +79,17 @@ type Call struct {
 type World struct {
 	mu    sync.Mutex
 	state State
+	// edited is closed and replaced at each Edit.
+	edited chan struct{}
+	// serviceWatch and syncWatch are nil unless someone watches.
+	serviceWatch func(*corev1.Service)
+	syncWatch    func(*corev1.Event)
 }
 
 // New returns a World with one route table, the Service "web", and that many
 // healthy members, numbered from 1.
 func New(members int) *World {
-	w := &World{state: State{
+	w := &World{edited: make(chan struct{}), state: State{
 		Tables:   []cleanup.RouteTable{{ID: Table, Limit: 100, Subnets: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/16")}}},
 		Services: []*corev1.Service{Service("web")},
 	}}
@@ -88,8 +100,16 @@ func New(members int) *World {
 	return w
 }
 
-// Edit runs f with the State to itself.
+// Edit runs f with the State to itself, and wakes whoever waits for the Nodes.
 func (w *World) Edit(f func(*State)) {
+	w.edit(func(s *State) {
+		f(s)
+		close(w.edited)
+		w.edited = make(chan struct{})
+	})
+}
+
+func (w *World) edit(f func(*State)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	f(&w.state)
@@ -104,13 +124,13 @@ func (w *World) State() *State {
 }
 
 // Record is an [event.Sink].
-func (w *World) Record(e event.Event) { w.Edit(func(s *State) { s.Events = append(s.Events, e) }) }
+func (w *World) Record(e event.Event) { w.edit(func(s *State) { s.Events = append(s.Events, e) }) }
 
 func (w *World) call(ctx context.Context, method string, cloud bool, f func(*State)) (err error) {
 	if cloud {
 		time.Sleep(w.State().Latency)
 	}
-	w.Edit(func(s *State) {
+	w.edit(func(s *State) {
 		s.Calls = append(s.Calls, Call{At: time.Now(), Method: method, Cloud: cloud, Priority: budget.Of(ctx)})
 		if err = ctx.Err(); err == nil && s.Before != nil {
 			err = s.Before(s, method)
@@ -130,6 +150,7 @@ func Service(name string) *corev1.Service {
 			Type:  corev1.ServiceTypeLoadBalancer,
 			Ports: []corev1.ServicePort{{Protocol: corev1.ProtocolTCP, Port: 80, NodePort: NodePort}},
 		},
+		Status: corev1.ServiceStatus{LoadBalancer: corev1.LoadBalancerStatus{Ingress: []corev1.LoadBalancerIngress{{IP: "192.0.2.1"}}}},
 	}
 }
 

@@ -1,0 +1,50 @@
+package cleanup
+
+import (
+	"time"
+
+	"github.com/tidyscale/tidyscale/internal/machine"
+	"github.com/tidyscale/tidyscale/internal/retry"
+)
+
+// lastRouteTime is how long after a Node's deletion a route may still arrive
+// that the cloud controller manager had asked for before.
+const lastRouteTime = 5 * time.Second
+
+func (c *Cleaner) lingerAll(r *record, now time.Time) {
+	var nodes *machine.Nodes
+	if c.cluster != nil {
+		nodes, _ = c.cluster.Nodes() // A stale snapshot only keeps an entry for longer.
+	}
+	for i := range r.Entries {
+		c.linger(&r.Entries[i], nodes, now)
+	}
+}
+
+// linger follows the Node object of a machine that is gone, and has the hooks
+// look once more when that goes too: until then the cloud controller manager
+// can put a route back.
+func (c *Cleaner) linger(e *entry, nodes *machine.Nodes, now time.Time) {
+	if e.Stage != Gone {
+		return
+	}
+	if e.registered(nodes) {
+		e.Lingering = true
+		return
+	}
+	routes := e.task(RoutesHook)
+	// A first look that is under way may have read the routes too early.
+	looking := c.removesRoutes() && routes.Done == ""
+	if !e.Lingering || looking {
+		return
+	}
+	e.Lingering = false
+	if c.finished(e) {
+		for i := range e.Tasks {
+			e.Tasks[i].Done, e.Tasks[i].DoneAt = After, time.Time{}
+		}
+	}
+	if c.removesRoutes() && len(routes.Seen) > 0 {
+		e.setTask(task{Hook: RoutesHook, Seen: routes.Seen, Retry: retry.State{NextTry: now.Add(lastRouteTime)}})
+	}
+}

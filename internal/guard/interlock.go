@@ -1,0 +1,144 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/machine"
+	"github.com/tidyscale/tidyscale/internal/retry"
+)
+
+// This file keeps the guard from undoing a deletion. On Hetzner, a target that
+// is put back just before its server goes can't be removed any more.
+//
+// Once a deletion is known, the guard starts nothing that could add the machine.
+// The deletion in turn waits for what the guard had started before.
+
+const (
+	// syncTime is how long a sync that the guard asked for may go on adding Nodes.
+	syncTime = 15 * time.Second
+	// interlockPoll is how often a deletion asks whether it may go on.
+	interlockPoll = 250 * time.Millisecond
+)
+
+var (
+	errWouldReturn       = errors.New("a sync would put back a machine that is being deleted")
+	errDeparturesUnknown = fault.Errorf(fault.TryLater, "the cleanup journal is not open, so any machine may be on its way out")
+)
+
+// syncHazard says why no sync may be asked for now, or returns nil. The CCM
+// wants every Node without the autoscaler's taint, even one whose machine
+// tidyscale has just taken out.
+func (g *Guard) syncHazard(r *reading, nodes *machine.Nodes) error {
+	if !g.cfg.DeparturesKnown() {
+		return errDeparturesUnknown
+	}
+	if slices.ContainsFunc(g.wantedMachines(r, nodes), g.cfg.Departing) {
+		return errWouldReturn
+	}
+	return nil
+}
+
+// wantedMachines returns the ids of the machines that a sync would add.
+func (g *Guard) wantedMachines(r *reading, nodes *machine.Nodes) []string {
+	var ids []string
+	for _, n := range nodes.All() {
+		if id, ok := g.cfg.Cloud.Naming.Parse(n.ProviderID); ok && wanted(n) {
+			ids = append(ids, id)
+		}
+	}
+	if r.census == nil {
+		return ids
+	}
+	for _, h := range r.census.Hosts {
+		if n := nodes.Named(h.Node.Name); n != nil && wanted(n) && machine.NamesNoMachine(n.ProviderID) {
+			ids = append(ids, h.Machine.ID)
+		}
+	}
+	return ids
+}
+
+// interlock holds the guard's writes that may still add a machine.
+type interlock struct {
+	mu sync.Mutex
+	// adding has a machine's id once for each addition that is under way.
+	adding []string
+	// requests counts the annotations that are on their way.
+	requests  int
+	syncUntil time.Time
+}
+
+func (l *interlock) beginAdding(machineID string) (end func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.adding = append(l.adding, machineID)
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		i := slices.Index(l.adding, machineID)
+		l.adding = slices.Delete(l.adding, i, i+1)
+	}
+}
+
+// beginSync notes a request for a sync, unless hazard finds a reason against it.
+func (l *interlock) beginSync(hazard func() error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := hazard(); err != nil {
+		return err
+	}
+	l.requests++
+	return nil
+}
+
+func (l *interlock) endSync() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.requests--
+	l.syncUntil = time.Now().Add(syncTime)
+}
+
+func (l *interlock) state() (adding []string, syncing bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.adding), l.requests > 0 || time.Now().Before(l.syncUntil)
+}
+
+// Interlocked returns the guard's cloud for a [cleanup.Cleaner]. It reads the
+// backends of departing machines only once the guard can add no more of them.
+func (g *Guard) Interlocked() cleanup.Cloud {
+	cloud := g.cfg.Cloud
+	if g.cfg.Settings.Mode == cleanup.Enforce {
+		cloud.Balancers = interlocked{cloud.Balancers, g}
+	}
+	return cloud
+}
+
+type interlocked struct {
+	cleanup.Balancers
+	guard *Guard
+}
+
+func (b interlocked) Backends(ctx context.Context, machines []machine.Machine) ([]cleanup.Backend, error) {
+	for b.guard.mayAdd(machines) {
+		if !retry.Wait(ctx, interlockPoll, nil) {
+			return nil, fault.Errorf(fault.TryLater, "waiting for a repair by the guard: %w", ctx.Err())
+		}
+	}
+	return b.Balancers.Backends(ctx, machines)
+}
+
+func (g *Guard) mayAdd(machines []machine.Machine) bool {
+	ids, syncing := g.writes.state()
+	if syncing {
+		// The hook has just made sure that the Nodes can be read.
+		nodes, _ := g.cfg.Cluster.Nodes()
+		ids = append(ids, g.wantedMachines(g.latest.Load(), nodes)...)
+	}
+	return slices.ContainsFunc(machines, func(m machine.Machine) bool { return slices.Contains(ids, m.ID) })
+}

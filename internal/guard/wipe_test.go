@@ -1,0 +1,100 @@
+package guard_test
+
+import (
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/census"
+	ct "github.com/tidyscale/tidyscale/internal/census/censustest"
+	"github.com/tidyscale/tidyscale/internal/event"
+)
+
+// exposed returns a healthy World whose CCM may be one that wipes.
+func exposed() *ct.World {
+	w := ct.New(4)
+	w.Edit(func(s *ct.State) { s.Wipes = true })
+	return w
+}
+
+// kubernetes/cloud-provider-openstack#2699
+func TestAsksForASyncWheneverATaintComesOrGoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := exposed()
+		start(t, w, cleanup.Enforce)
+		pass(idle)
+		for _, step := range []struct {
+			name   string
+			change func(*ct.State)
+			syncs  int
+		}{
+			{"a taint", func(s *ct.State) { s.Node(1).Condemned = true }, 1},
+			{"a second taint", func(s *ct.State) { s.Node(2).Condemned = true }, 2},
+			{"a tainted Node goes", func(s *ct.State) { s.DropNode(1) }, 2},
+			{"a taint is lifted", func(s *ct.State) { s.Node(2).Condemned = false }, 3},
+			{"a Node waits for its finalizer", func(s *ct.State) { s.Node(3).Terminating = true }, 4},
+			{"a Node comes", func(s *ct.State) { s.Join(5); s.Wire(5) }, 4},
+		} {
+			w.Edit(step.change)
+			if pass(500 * time.Millisecond); w.State().Count("Annotate") != step.syncs {
+				t.Fatalf("%s: %d syncs, want %d", step.name, w.State().Count("Annotate"), step.syncs)
+			}
+		}
+	})
+}
+
+func TestAsksForASyncOfATaintThatCameBeforeTheStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := exposed()
+		w.Edit(func(s *ct.State) { s.Node(1).Condemned = true })
+		start(t, w, cleanup.Enforce)
+		if pass(time.Second); w.State().Count("Annotate") != 1 {
+			t.Errorf("%d syncs", w.State().Count("Annotate"))
+		}
+	})
+}
+
+func TestAsksForNoSyncWhereItIsNotNeededOrAllowed(t *testing.T) {
+	tests := map[string]struct {
+		mode   cleanup.Mode
+		change func(*ct.State)
+	}{
+		"no rules to wipe":       {cleanup.Enforce, func(s *ct.State) { s.Wipes = false }},
+		"the guard reports":      {cleanup.Report, func(*ct.State) {}},
+		"the Service opts out":   {cleanup.Enforce, func(s *ct.State) { s.Services[0].Annotations[census.ModeAnnotation] = "report" }},
+		"the Service is deleted": {cleanup.Enforce, func(s *ct.State) { s.Services = nil }},
+	}
+	for name, tt := range tests {
+		synctest.Test(t, func(t *testing.T) {
+			w := exposed()
+			w.Edit(tt.change)
+			start(t, w, tt.mode)
+			pass(idle)
+			w.Edit(func(s *ct.State) { s.Node(1).Condemned = true })
+			if pass(time.Hour); w.State().Count(writes...) > 0 {
+				t.Errorf("%s: Events %v", name, w.State().Events)
+			}
+		})
+	}
+}
+
+func TestKeepsAskingForTheSyncThatPreventsAWipe(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := exposed()
+		start(t, w, cleanup.Enforce)
+		pass(idle)
+		on(w, "Annotate", func(s *ct.State) error {
+			if s.Count("Annotate") < 3 {
+				return errors.New("unavailable")
+			}
+			return nil
+		})
+		w.Edit(func(s *ct.State) { s.Node(1).Condemned = true })
+		pass(10 * time.Second)
+		if s := w.State(); !s.ToldOnce(event.BalancerNudged, "a scale-down has begun") || len(s.Told(event.BalancerFault)) == 0 {
+			t.Errorf("Events: %v", s.Events)
+		}
+	})
+}
