@@ -15,6 +15,10 @@ config: ""
 # Names of Secrets to mount, each at /run/secrets/NAME.
 secrets: []
 
+# Leaves out the rights to watch Services and to read Events. The guard then
+# finds some faults only at its next timed check.
+withoutGuardWatches: false
+
 # More for tidyscale's container. In place of config, extraArgs and env can hold
 # the flags and variables of the autoscaler's built-in provider.
 extraArgs: []

@@ -3,6 +3,9 @@
 #
 #   kubectl -n tidyscale create secret generic tidyscale --from-file=token
 version: 1
+# Put back what goes missing from load balancers. The default only reports it.
+guard:
+  mode: enforce
 podCIDRs: [10.244.0.0/16]
 hetzner:
   token:

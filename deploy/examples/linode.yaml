@@ -2,6 +2,9 @@
 #
 #   kubectl -n tidyscale create secret generic tidyscale --from-file=token
 version: 1
+# Put back what goes missing from load balancers. The default only reports it.
+guard:
+  mode: enforce
 linode:
   token:
     file: /run/secrets/tidyscale/token

@@ -63,9 +63,9 @@ extraObjects:
     rules:
       # Add delete for cleanup.modes.node: enforce.
       - {apiGroups: [""], resources: [nodes], verbs: [list, watch, get, patch]}
-      # Add patch for guard.mode: enforce.
-      - {apiGroups: [""], resources: [services], verbs: [get, list]}
-      - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+      # Only guard.mode: enforce, which the examples set, needs patch.
+      - {apiGroups: [""], resources: [services], verbs: [get, list, watch, patch]}
+      - {apiGroups: [""], resources: [events], verbs: [create, patch, list, watch]}
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: Role
     metadata: {name: tidyscale, namespace: "{{ .Release.Namespace }}"}

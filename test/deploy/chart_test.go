@@ -65,6 +65,14 @@ func TestRightsAreExactlyWhatTheConfigurationNeeds(t *testing.T) {
 	}
 }
 
+func TestTheGuardsWatchesCanBeLeftOut(t *testing.T) {
+	want, _ := kube.Rules("tidyscale", kube.Features{Scaling: true, ReadServices: true})
+	all := render(t, with("sidecar", Values{"withoutGuardWatches": true}))
+	if diff := cmp.Diff(want, get[rbacv1.ClusterRole](t, all, "ClusterRole/tidyscale").Rules); diff != "" {
+		t.Errorf("rules (-needed +granted):\n%s", diff)
+	}
+}
+
 func TestUsersTextStaysText(t *testing.T) {
 	const awkward = "{{ .Release.Name }} \"no\": 'off' # \\n\n---\n\tkind: Secret ü 😀"
 	text := "\ufeff  # {{ .Release.Name }} \"ü\" \\ 😀 \r\n---\r\n" + noGroups + "\n\n# no final newline"

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
@@ -28,6 +29,12 @@ func TestTheDocumentedOverlayBuildsOnEachShape(t *testing.T) {
 		pod, container := pod(t, all)
 		if !strings.HasPrefix(container.Image, "registry.example.com/") {
 			t.Errorf("%s: the image is %s", shape, container.Image)
+		}
+		// The examples turn the guard's repairs on.
+		binding := get[rbacv1.ClusterRoleBinding](t, all, "ClusterRoleBinding/tidyscale-guard")
+		granted := get[rbacv1.ClusterRole](t, all, "ClusterRole/"+binding.RoleRef.Name).Rules
+		if subject := binding.Subjects[0]; subject.Name != pod.Spec.ServiceAccountName || subject.Namespace != "tidyscale" || granted[0].Verbs[0] != "patch" {
+			t.Errorf("%s: %+v may %+v", shape, subject, granted)
 		}
 		volume := pod.Spec.Volumes[len(pod.Spec.Volumes)-1]
 		if got := get[corev1.ConfigMap](t, all, "ConfigMap/"+volume.ConfigMap.Name); got.Data["tidyscale.yaml"] != noGroups || got.Namespace != "tidyscale" {

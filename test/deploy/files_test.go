@@ -12,6 +12,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/config"
 	"github.com/tidyscale/tidyscale/internal/kube"
 )
@@ -35,8 +36,10 @@ func TestExamplesAreValidAndTheirSecretsHaveTheirFiles(t *testing.T) {
 		t.Fatal("there are no examples")
 	}
 	for _, path := range paths {
-		if _, err := config.Load(path); err != nil {
+		if example, err := config.Load(path); err != nil {
 			t.Error(err)
+		} else if example.Guard.Mode != cleanup.Enforce {
+			t.Errorf("%s doesn't turn the guard's repairs on", path)
 		}
 		text := string(must(os.ReadFile(path)))
 		for _, file := range regexp.MustCompile(`/run/secrets/tidyscale/(\S+)`).FindAllStringSubmatch(text, -1) {
@@ -47,7 +50,7 @@ func TestExamplesAreValidAndTheirSecretsHaveTheirFiles(t *testing.T) {
 	}
 }
 
-func TestTheUpstreamValuesGrantTheDefaultRights(t *testing.T) {
+func TestTheUpstreamValuesGrantTheRightsThatTheExamplesNeed(t *testing.T) {
 	var values struct {
 		ExtraObjects []struct {
 			Kind  string
@@ -61,7 +64,7 @@ func TestTheUpstreamValuesGrantTheDefaultRights(t *testing.T) {
 			got[object.Kind] = append(got[object.Kind], object.Rules...)
 		}
 	}
-	cluster, namespaced := kube.Rules(kube.DefaultInstance, kube.Features{Scaling: true, ConfigMapJournal: true, ReadServices: true})
+	cluster, namespaced := kube.Rules(kube.DefaultInstance, kube.Features{Scaling: true, ConfigMapJournal: true, ReadServices: true, WatchServices: true, AnnotateServices: true})
 	if diff := cmp.Diff(map[string][]rbacv1.PolicyRule{"ClusterRole": cluster, "Role": namespaced}, got); diff != "" {
 		t.Errorf("rules (-needed +granted):\n%s", diff)
 	}

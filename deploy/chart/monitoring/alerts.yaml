@@ -89,6 +89,22 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "Dead {{ $labels.hook }} remain on {{ $labels.cloud }}."
+      - alert: TidyscaleRouteMissing
+        expr: tidyscale_sweep_missing_routes > 0 and on (job, instance) tidyscale_leader == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The pods of a Node on {{ $labels.cloud }} can't be reached, because its route is missing."
+      - alert: TidyscaleTrafficBlocked
+        expr: tidyscale_guard_faults{kind=~"empty-pool|missing-rule|closed-port"} > 0 and on (job, instance) tidyscale_leader == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "Traffic to a Service on {{ $labels.cloud }} is blocked ({{ $labels.kind }})."
+      # A repair can end an outage between two scrapes.
+      - alert: TidyscaleTrafficWasBlocked
+        expr: increase(tidyscale_guard_outages_total[10m]) > 0 unless tidyscale_guard_faults > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Traffic to a Service on {{ $labels.cloud }} was blocked in the last 10 minutes ({{ $labels.kind }})."
       - alert: TidyscaleLoadBalancerFault
         expr: tidyscale_guard_faults > 0 and on (job, instance) tidyscale_leader == 1
         for: 25m

@@ -91,10 +91,10 @@ rules:
     verbs: [list, watch, get, patch]
   - apiGroups: [""]
     resources: [services]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create, patch, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -26,7 +26,8 @@ tests:
       - {series: 'tidyscale_route_table_routes{instance="a", cloud="c", table="t"}', values: 23x240}
       - {series: 'tidyscale_route_table_limit{instance="a", cloud="c", table="t"}', values: 30x240}
       - {series: 'tidyscale_sweep_leftovers{instance="a", cloud="c", hook="routes"}', values: 5x60 0x180}
-      - {series: 'tidyscale_guard_faults{instance="a", cloud="c", kind="missing-rule"}', values: 1x12 0x228}
+      - {series: 'tidyscale_guard_faults{instance="a", cloud="c", kind="missing-backend"}', values: 1x12 0x228}
+      - {series: 'tidyscale_guard_outages_total{instance="a", cloud="c", kind="missing-rule"}', values: 3x240}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[4h])', eval_time: 4h, exp_samples: []}
 
@@ -59,6 +60,19 @@ tests:
       - {expr: *firing, eval_time: 80m, exp_samples: []}
       - {expr: *firing, eval_time: 155m, exp_samples: *refused}
 
+  - name: an outage raises an alert at once, even if it ends between two scrapes
+    interval: 1m
+    input_series:
+      - *info
+      - *leader
+      - {series: 'tidyscale_guard_faults{instance="a", cloud="c", kind="missing-rule"}', values: 0x4 1x2 0x60}
+      - {series: 'tidyscale_guard_outages_total{instance="a", cloud="c", kind="missing-rule"}', values: 0x4 1x34 2x30}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 4m, exp_samples: []}
+      - {expr: *firing, eval_time: 5m, exp_samples: [{labels: '{alertname="TidyscaleTrafficBlocked"}', value: 1}]}
+      - {expr: *firing, eval_time: 39m, exp_samples: []}
+      - {expr: *firing, eval_time: 40m, exp_samples: [{labels: '{alertname="TidyscaleTrafficWasBlocked"}', value: 1}]}
+
   - name: each lasting fault raises its alert once for each cause
     interval: 1m
     input_series:
@@ -81,6 +95,7 @@ tests:
       - {series: 'tidyscale_route_table_limit{instance="a", cloud="c", table="t"}', values: 30x240}
       - {series: 'tidyscale_sweep_leftovers{instance="a", cloud="c", hook="routes"}', values: 5x240}
       - {series: 'tidyscale_guard_faults{instance="a", cloud="c", kind="missing-rule"}', values: 1x240}
+      - {series: 'tidyscale_sweep_missing_routes{instance="a", cloud="c"}', values: 1x240}
       - {series: 'tidyscale_sweep_failing{instance="a", cloud="c"}', values: 1x240}
       - {series: 'tidyscale_guard_failing{instance="a", cloud="c"}', values: 1x240}
       - {series: 'tidyscale_guard_failing{instance="a", cloud="d"}', values: 1x240}
@@ -99,6 +114,8 @@ tests:
           - {labels: '{alertname="TidyscaleBudgetLow"}', value: 1}
           - {labels: '{alertname="TidyscaleRouteTableNearlyFull"}', value: 1}
           - {labels: '{alertname="TidyscaleLeftovers"}', value: 1}
+          - {labels: '{alertname="TidyscaleRouteMissing"}', value: 1}
+          - {labels: '{alertname="TidyscaleTrafficBlocked"}', value: 1}
           - {labels: '{alertname="TidyscaleLoadBalancerFault"}', value: 1}
           - {labels: '{alertname="TidyscaleChecksFailing"}', value: 2}
     alert_rule_test:
