@@ -1,4 +1,6 @@
 version: v2
+modules:
+  - path: proto
 lint:
   use: [BASIC]
   # The autoscaler chose these names.
