@@ -73,9 +73,10 @@ clean: ## Remove bin/ and dist/
 tools: ## Install the pinned tools into .tools, with micromamba and apt
 	.ci/install-tools
 
-e2e: ## Test the binary against a real API server, and the autoscaler at CLUSTER_AUTOSCALER
+e2e: ## Test the binary against a real API server, and the programs at CLUSTER_AUTOSCALER, HCLOUD_CCM and LINODE_CCM
 	$(call need,kube-apiserver etcd grpcurl helm kubectl)
 	go test -tags e2e -count 1 -timeout 25m ./test/e2e
+	go test -tags e2e -count 1 -timeout 2h -v -run '//real' ./test/ccm
 
 bench: ## Run the benchmarks
 	$(call need,kube-apiserver etcd)
