@@ -19,7 +19,7 @@ go test -c -tags openstack -o "$LAB/suite.test" .
 variables=(TIDYSCALE_LAB="$LAB")
 if [[ -n ${CLUSTER_AUTOSCALER:-} ]]; then
 	go build -tags grpcnotrace -o "$LAB/tidyscale" ../../cmd/tidyscale
-	variables+=(TIDYSCALE="$LAB/tidyscale" CLUSTER_AUTOSCALER="$CLUSTER_AUTOSCALER" PATH="$PATH")
+	variables+=(TIDYSCALE="$LAB/tidyscale" CLUSTER_AUTOSCALER="$CLUSTER_AUTOSCALER" OPENSTACK_CCM="${OPENSTACK_CCM:-}" PATH="$PATH")
 fi
 
 trap lab/down.sh EXIT

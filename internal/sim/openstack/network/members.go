@@ -22,9 +22,13 @@ type member struct {
 	Tags           []string   `json:"tags"`
 }
 
+func (m *member) sameTarget(other *member) bool {
+	return m.Address == other.Address && m.Port == other.Port
+}
+
 // add reports false if another member has the address and port.
 func (p *pool) add(m *member) bool {
-	if slices.ContainsFunc(p.members, func(other *member) bool { return other.Address == m.Address && other.Port == m.Port }) {
+	if slices.ContainsFunc(p.members, m.sameTarget) {
 		return false
 	}
 	if m.Weight == nil {
@@ -83,4 +87,37 @@ func (n *Network) deleteMember(r *http.Request, p *pool) reply {
 func asMember(r *http.Request) *http.Request {
 	r.SetPathValue("id", r.PathValue("member"))
 	return r
+}
+
+// replaceMembers is the batch update. It keeps a member that has a listed
+// address and port, and drops any member that is not listed.
+func (n *Network) replaceMembers(r *http.Request, p *pool) reply {
+	return accepting("members", func(_ *http.Request, listed []*member) reply {
+		if p.balancer.Status != active {
+			return immutable("Pool", p.ID)
+		}
+		var kept []*member
+		for _, given := range listed {
+			given.named, given.Status = n.name(given.Name), "PENDING_CREATE"
+			p.add(given)
+			stored := p.members[slices.IndexFunc(p.members, given.sameTarget)]
+			stored.Name = given.Name
+			kept = append(kept, stored)
+		}
+		var dropped []string
+		for _, m := range p.members {
+			if !slices.Contains(kept, m) {
+				m.Status, dropped = "PENDING_DELETE", append(dropped, m.ID)
+			}
+		}
+		p.balancer.begin("PENDING_UPDATE", n.step, func() {
+			for _, m := range kept {
+				m.Status = active
+			}
+			for _, id := range dropped {
+				p.remove(id)
+			}
+		})
+		return reply{status: http.StatusAccepted}
+	})(r)
 }

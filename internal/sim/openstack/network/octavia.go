@@ -29,6 +29,7 @@ func (n *Network) Octavia() http.Handler {
 		"GET /pools/{id}/members": with(&n.pools, "Pool", func(r *http.Request, p *pool) reply {
 			return list(n, r, "members", p.members, false)
 		}),
+		"PUT /pools/{id}/members":             with(&n.pools, "Pool", n.replaceMembers),
 		"POST /pools/{id}/members":            with(&n.pools, "Pool", n.createMember),
 		"GET /pools/{id}/members/{member}":    with(&n.pools, "Pool", showMember),
 		"DELETE /pools/{id}/members/{member}": with(&n.pools, "Pool", n.deleteMember),
