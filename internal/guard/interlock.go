@@ -2,7 +2,7 @@ package guard
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -27,7 +27,7 @@ const (
 )
 
 var (
-	errWouldReturn       = errors.New("a sync would put back a machine that is being deleted")
+	errWouldReturn       = fmt.Errorf("a sync would put back a machine that is being deleted: %w", errOutdated)
 	errDeparturesUnknown = fault.Errorf(fault.TryLater, "the cleanup journal is not open, so any machine may be on its way out")
 )
 

@@ -2,7 +2,6 @@ package guard
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -51,9 +50,6 @@ func (g *Guard) requestSync(ctx context.Context, r *reading, s *corev1.Service) 
 		}
 		return g.syncHazard(r, nodes)
 	})
-	if errors.Is(err, errWouldReturn) {
-		return errOutdated
-	}
 	if err != nil {
 		return err
 	}

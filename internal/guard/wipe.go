@@ -91,9 +91,12 @@ func (g *Guard) syncExposed(ctx context.Context, synced map[types.UID]leavers) (
 			synced[s.Service.UID] = leaversAmong(nodes)
 			g.tell(s.Service, event.BalancerNudged, "Asked the cloud controller manager to sync, because a scale-down has begun or been called off. "+
 				"Otherwise some of its releases delete the Service's security-group rules when the Nodes change")
+		case errors.Is(err, errWouldReturn):
+			// That machine's Node has no taint, so its deletion wipes the rules anyway.
+			done = false
 		case errors.Is(err, errOutdated):
 			done = false
-			g.schedule.checkWithin(g.cfg.Settings.grace())
+			g.schedule.checkWithin(gather)
 		case ctx.Err() == nil:
 			done = false
 			g.warn(s.Service, event.BalancerFault, fmt.Sprintf("The Service's security-group rules may be deleted when a Node goes, because no sync can be asked for: %v", err))

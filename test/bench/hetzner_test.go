@@ -29,7 +29,7 @@ type hetznerJob struct {
 }
 
 var hetznerJobs = []hetznerJob{
-	{name: "IdleHour", limit: 200, do: func(testing.TB, *rig.Rig) { time.Sleep(time.Hour) }},
+	{name: "IdleHour", limit: 118, do: func(testing.TB, *rig.Rig) { time.Sleep(time.Hour) }},
 	{name: "Add50", limit: 75, do: addFifty},
 	// In a chosen subnet, each server takes three writes.
 	{name: "Add50InSubnet", limit: 200, subnet: simulated.SecondSubnet, do: addFifty},

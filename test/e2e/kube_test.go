@@ -38,6 +38,8 @@ func TestKubernetesEdge(t *testing.T) {
 		"uncordon": {kube.Features{Scaling: true}, onlyTheAutoscalersCordonIsLifted},
 		"delete":   {kube.Features{DeleteNodes: true}, aNodesNamesakeIsNotDeleted},
 		"services": {kube.Features{AnnotateServices: true}, aServicesNamesakeIsNotAnnotated},
+		"syncs":    {kube.Features{ReadServices: true, WatchServices: true}, onlyNewsOfLoadBalancersIsWatched},
+		"optional": {kube.Features{ReadServices: true}, theGuardsWatchesAreOptional},
 		"events":   {kube.Features{}, eventsReachTheirObjects},
 		"rights":   {kube.Features{ReadServices: true}, missingRightsAreNamed},
 	} {
