@@ -9,14 +9,24 @@ import (
 
 // Backends returns the hook that takes a machine out of load balancers. That
 // happens before the machine goes, because some clouds can't do it afterwards.
-func Backends(cloud Cloud) Hook { return backendsHook{cloud} }
+func Backends(cloud Cloud) Hook { return backendsHook{cloud: cloud} }
 
 // BackendLeftover is a backend as the Backends hook removes it.
 func BackendLeftover(backend Backend) Leftover {
 	return Leftover{Key: backend.Key(), What: backend.String(), Backend: &backend}
 }
 
-type backendsHook struct{ cloud Cloud }
+type backendsHook struct {
+	cloud Cloud
+	// awaitRepairs is [Config.AwaitRepairs].
+	awaitRepairs func(context.Context, []machine.Machine) error
+}
+
+// surveyReader is implemented by Balancers that need the Nodes, and what was
+// seen before, to find the departures' backends in few requests.
+type surveyReader interface {
+	BackendsOf(ctx context.Context, survey Survey) ([]Backend, error)
+}
 
 func (backendsHook) Name() string { return BackendsHook }
 
@@ -28,12 +38,24 @@ func (h backendsHook) Restore(ctx context.Context, l Leftover) error {
 	return h.cloud.Balancers.AddBackend(ctx, *l.Backend)
 }
 
-func (h backendsHook) Find(ctx context.Context, survey Survey) ([]Leftover, error) {
+func (h backendsHook) read(ctx context.Context, survey Survey) ([]Backend, error) {
 	var machines []machine.Machine
 	for _, d := range survey.Departures {
 		machines = append(machines, d.Machine)
 	}
-	backends, err := h.cloud.Balancers.Backends(ctx, machines)
+	if h.awaitRepairs != nil {
+		if err := h.awaitRepairs(ctx, machines); err != nil {
+			return nil, err
+		}
+	}
+	if reader, ok := h.cloud.Balancers.(surveyReader); ok {
+		return reader.BackendsOf(ctx, survey)
+	}
+	return h.cloud.Balancers.Backends(ctx, machines)
+}
+
+func (h backendsHook) Find(ctx context.Context, survey Survey) ([]Leftover, error) {
+	backends, err := h.read(ctx, survey)
 	if err != nil {
 		return nil, err
 	}

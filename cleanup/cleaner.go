@@ -34,6 +34,9 @@ type Config struct {
 	Hooks   []Hook
 	Remover *Remover
 	Events  event.Sink
+	// AwaitRepairs returns once no repair that was begun earlier can still give
+	// these machines a backend. It may be nil.
+	AwaitRepairs func(ctx context.Context, machines []machine.Machine) error
 }
 
 // Cleaner takes one cloud's departures through the hooks. Each hook has its
@@ -78,7 +81,7 @@ var errNoJournal = errors.New("the cleanup journal is not open")
 func New(config Config) *Cleaner {
 	var hooks []Hook
 	if config.Cloud.Balancers != nil {
-		hooks = append(hooks, Backends(config.Cloud))
+		hooks = append(hooks, backendsHook{config.Cloud, config.AwaitRepairs})
 	}
 	if config.Cloud.Router != nil {
 		hooks = append(hooks, Routes(config.Cloud))

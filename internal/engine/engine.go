@@ -62,7 +62,8 @@ func New(config Config) *Engine {
 		e.guards = append(e.guards, balancerGuard)
 		remover := cleanup.NewRemover(a.Cloud.Name, config.Events)
 		cleaner = cleanup.New(cleanup.Config{
-			Cloud: balancerGuard.Interlocked(), Cluster: config.Cluster, Policy: config.Policy, Hooks: config.Hooks, Remover: remover, Events: config.Events,
+			Cloud: a.Cloud, Cluster: config.Cluster, Policy: config.Policy, Hooks: config.Hooks, Remover: remover, Events: config.Events,
+			AwaitRepairs: balancerGuard.AwaitRepairs,
 		})
 		e.cleaners = append(e.cleaners, cleaner)
 		e.Sweepers = append(e.Sweepers, sweep.New(sweep.Config{

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/fault"
 	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/retry"
@@ -109,28 +108,15 @@ func (l *interlock) state() (adding []string, syncing bool) {
 	return slices.Clone(l.adding), l.requests > 0 || time.Now().Before(l.syncUntil)
 }
 
-// Interlocked returns the guard's cloud for a [cleanup.Cleaner]. It reads the
-// backends of departing machines only once the guard can add no more of them.
-func (g *Guard) Interlocked() cleanup.Cloud {
-	cloud := g.cfg.Cloud
-	if g.cfg.Settings.Mode == cleanup.Enforce {
-		cloud.Balancers = interlocked{cloud.Balancers, g}
-	}
-	return cloud
-}
-
-type interlocked struct {
-	cleanup.Balancers
-	guard *Guard
-}
-
-func (b interlocked) Backends(ctx context.Context, machines []machine.Machine) ([]cleanup.Backend, error) {
-	for b.guard.mayAdd(machines) {
+// AwaitRepairs returns once nothing that the guard has begun can still give
+// these departing machines a backend.
+func (g *Guard) AwaitRepairs(ctx context.Context, machines []machine.Machine) error {
+	for g.mayAdd(machines) {
 		if !retry.Wait(ctx, interlockPoll, nil) {
-			return nil, fault.Errorf(fault.TryLater, "waiting for a repair by the guard: %w", ctx.Err())
+			return fault.Errorf(fault.TryLater, "waiting for a repair by the guard: %w", ctx.Err())
 		}
 	}
-	return b.Balancers.Backends(ctx, machines)
+	return nil
 }
 
 func (g *Guard) mayAdd(machines []machine.Machine) bool {

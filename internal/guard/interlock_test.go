@@ -88,7 +88,8 @@ func TestADeletionSeesEveryBackendThatTheGuardCauses(t *testing.T) {
 
 				pass(begins)
 				departing.Store(true)
-				read, err := g.Interlocked().Balancers.Backends(t.Context(), []machine.Machine{{ID: ct.ID(3)}})
+				err := g.AwaitRepairs(t.Context(), []machine.Machine{{ID: ct.ID(3)}})
+				read := w.State().Backends
 				pass(10 * time.Minute)
 				if now := w.State().Backends; err != nil || len(now) != len(read) {
 					t.Errorf("CCM works %t, deletion at %s: the hook read %v (%v), and now there are %v", controllerWorks, begins, read, err, now)

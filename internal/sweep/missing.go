@@ -25,16 +25,38 @@ func missingInBoth(first, second []census.MissingRoute) []census.MissingRoute {
 	})
 }
 
+// anyNewlyMissing reports whether a route is missing that was there at the last pass.
+func anyNewlyMissing(missing []census.MissingRoute, last Report) bool {
+	return slices.ContainsFunc(missing, func(m census.MissingRoute) bool {
+		return !slices.Contains(last.MissingRoutes, MissingRoute{Node: m.Node.Name, Destination: m.Destination})
+	})
+}
+
+// tellMissing raises one Warning, however many routes are missing.
 func (s *Sweeper) tellMissing(missing []census.MissingRoute, report *Report) {
-	for _, m := range missing {
-		message := fmt.Sprintf("Other Nodes can't reach the pods of Node %s, because no route leads there. %s", m, census.MissingRouteFix)
-		report.MissingRoutes = append(report.MissingRoutes, MissingRoute{Node: m.Node.Name, Destination: m.Destination})
-		report.Warnings = append(report.Warnings, message)
-		s.cfg.Events(event.Event{
-			Reason: event.RouteMissing, Warning: true, Cloud: report.Cloud, Message: message,
-			Object: event.Object{Kind: "Node", Name: m.Node.Name, UID: m.Node.UID},
-		})
+	if len(missing) == 0 {
+		return
 	}
+	for _, m := range missing {
+		report.MissingRoutes = append(report.MissingRoutes, MissingRoute{Node: m.Node.Name, Destination: m.Destination})
+	}
+	first, others := missing[0], ""
+	if len(missing) > 1 {
+		others = fmt.Sprintf(" %d more routes are missing too.", len(missing)-1)
+	}
+	message := fmt.Sprintf("Other Nodes can't reach the pods of Node %s, because no route leads there.%s %s", first, others, census.MissingRouteFix)
+	report.Warnings = append(report.Warnings, message)
+	s.cfg.Events(event.Event{
+		Reason: event.RouteMissing, Warning: true, Cloud: report.Cloud, Message: message,
+		Object: event.Object{Kind: "Node", Name: first.Node.Name, UID: first.Node.UID},
+	})
+}
+
+// awaitsRoute reports whether a route is missing that the cloud controller
+// manager has room to add.
+func (r Report) awaitsRoute() bool {
+	full := func(t TableUse) bool { return t.Limit > 0 && t.Routes-t.Dead >= t.Limit }
+	return len(r.MissingRoutes) > 0 && !slices.ContainsFunc(r.Tables, full)
 }
 
 // awaitPass waits for the next pass, and reports false if ctx has ended. Where

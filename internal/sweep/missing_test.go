@@ -57,7 +57,7 @@ func TestWhichRoutesAreReportedMissing(t *testing.T) {
 				for _, m := range enforce(t, cfg).MissingRoutes {
 					got = append(got, m.Node)
 				}
-				if told := w.State().Told(event.RouteMissing); !slices.Equal(got, tt.want) || len(told) != len(tt.want) {
+				if told := w.State().Told(event.RouteMissing); !slices.Equal(got, tt.want) || len(told) != min(len(tt.want), 1) {
 					t.Errorf("missing %v, told %q; want %v", got, told, tt.want)
 				}
 			})

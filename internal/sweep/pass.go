@@ -30,7 +30,7 @@ type terms struct {
 func (s *Sweeper) pass(ctx context.Context, t terms) (Report, error) {
 	ctx = budget.With(ctx, budget.Background)
 	report := Report{Cloud: s.cfg.Cloud.Name, At: time.Now(), Findings: []Finding{}}
-	latest, dead, err := s.confirm(ctx, t.gap)
+	latest, dead, err := s.confirm(ctx, t)
 	if err != nil {
 		return report, err
 	}
@@ -81,13 +81,14 @@ func (s *Sweeper) rank(t terms, c candidate) int {
 }
 
 // confirm returns what is dead in two reads, and the later read with only the
-// routes that both miss. A clean first read needs no second.
-func (s *Sweeper) confirm(ctx context.Context, gap time.Duration) (reading, []candidate, error) {
+// routes that both miss. A first read that finds nothing new needs no second.
+func (s *Sweeper) confirm(ctx context.Context, t terms) (reading, []candidate, error) {
 	first, err := s.read(ctx)
-	if err != nil || len(first.dead)+len(first.missing) == 0 {
+	suspicious := len(first.dead) > 0 || anyNewlyMissing(first.missing, t.before)
+	if err != nil || !suspicious {
 		return first, nil, err
 	}
-	if !retry.Wait(ctx, gap, nil) {
+	if !retry.Wait(ctx, t.gap, nil) {
 		return first, nil, ctx.Err()
 	}
 	second, err := s.read(ctx)

@@ -16,7 +16,7 @@ type Report struct {
 	// confirmed before it halted.
 	Findings []Finding  `json:"findings"`
 	Tables   []TableUse `json:"tables,omitempty"`
-	// MissingRoutes were missing in two reads. Each is among the Warnings too.
+	// MissingRoutes were missing in two reads. One of the Warnings tells of them.
 	MissingRoutes []MissingRoute `json:"missingRoutes,omitempty"`
 	// Halted says why the pass stopped trusting its reads.
 	Halted string `json:"halted,omitempty"`

@@ -102,7 +102,7 @@ func (s *Sweeper) Run(ctx context.Context) {
 			return
 		}
 		wait = settings.Interval
-		if err != nil || report.Halted != "" || len(report.MissingRoutes) > 0 {
+		if err != nil || report.Halted != "" || report.awaitsRoute() {
 			wait = retryAfter
 		}
 		if err != nil {
