@@ -12,7 +12,6 @@ import (
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/cloud/linode"
 	"github.com/tidyscale/tidyscale/internal/fault"
-	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
 // The keys of a Backend's Settings.
@@ -26,37 +25,7 @@ const (
 // the controller manager, and needs a TLS key that the API never gives back.
 type balancers struct {
 	client *linode.Client
-}
-
-// Backends reads every NodeBalancer in the machines' regions. The API can list
-// those of one Linode, but not once it is gone, and perhaps not in a VPC.
-func (b balancers) Backends(ctx context.Context, machines []machine.Machine) ([]cleanup.Backend, error) {
-	addresses, regions := map[machine.Address]bool{}, map[string]bool{}
-	for _, one := range machines {
-		for _, address := range one.Addresses {
-			region, _ := locate(address)
-			addresses[address], regions[region] = true, true
-		}
-	}
-	if len(addresses) == 0 {
-		return nil, nil
-	}
-	all, err := b.client.Balancers(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var found []cleanup.Backend
-	for _, balancer := range all {
-		if !regions[balancer.Region] {
-			continue
-		}
-		view, err := b.read(ctx, balancer, func(linodego.NodeBalancerConfig) bool { return true })
-		if err != nil {
-			return nil, err
-		}
-		found = append(found, slices.DeleteFunc(view.backends, func(backend cleanup.Backend) bool { return !addresses[backend.Address] })...)
-	}
-	return found, nil
+	memory *memory
 }
 
 func (b balancers) RemoveBackend(ctx context.Context, backend cleanup.Backend) error {

@@ -13,7 +13,7 @@ import (
 
 // New returns the account's cleanup adapters.
 func New(client *linode.Client) cleanup.Cloud {
-	return cleanup.Cloud{Name: "linode", Naming: linode.Naming, Machines: machines{client}, Balancers: balancers{client}}
+	return cleanup.Cloud{Name: "linode", Naming: linode.Naming, Machines: machines{client}, Balancers: balancers{client, newMemory()}}
 }
 
 func parseID(kind, id string) (int, error) {

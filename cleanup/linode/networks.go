@@ -44,3 +44,11 @@ func parseIP(text string) (netip.Addr, bool) {
 	ip, err := netip.ParseAddr(text)
 	return ip, err == nil
 }
+
+// vpcOf returns the id of an address's VPC, if it is in one.
+func vpcOf(address machine.Address) (int, bool) {
+	_, network := locate(address)
+	id, inVPC := strings.CutPrefix(network, vpcNetwork)
+	vpc, err := strconv.Atoi(id)
+	return vpc, inVPC && err == nil
+}

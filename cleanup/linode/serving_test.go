@@ -2,6 +2,7 @@ package linode_test
 
 import (
 	"net/netip"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -22,34 +23,101 @@ func (f *fixture) serving(service *corev1.Service, hosts ...cleanup.Host) []clea
 
 func TestAServicesNodeBalancerIsFoundAsTheControllerManagerFindsIt(t *testing.T) {
 	f := newFixture(t, simulator.Options{})
-	other := f.serving(f.world.AddBalancer(simulator.Balancer{Service: "other"}))[0].ID
-	own, published := f.serving(f.world.Service())[0].ID, f.world.Service().Status.LoadBalancer.Ingress[0]
+	add := func(settings simulator.Balancer) (string, corev1.LoadBalancerIngress) {
+		service := f.world.AddBalancer(settings)
+		ingress := service.Status.LoadBalancer.Ingress[0]
+		service.Status.LoadBalancer.Ingress[0].IP = ""
+		return f.serving(service)[0].ID, ingress
+	}
+	own, published := add(simulator.Balancer{Service: "own"})
+	other, _ := add(simulator.Balancer{Service: "other"})
+	shared := netip.MustParseAddr("10.1.0.2")
+	firstTwin, first := add(simulator.Balancer{Service: "first-twin", VPC: 71, Frontend: shared})
+	secondTwin, second := add(simulator.Balancer{Service: "second-twin", VPC: 72, Frontend: shared})
+	const problem, nothing = "a problem", ""
 	for name, c := range map[string]struct {
-		id      string
-		ingress corev1.LoadBalancerIngress
-		want    []string
+		id, frontend string
+		ingress      corev1.LoadBalancerIngress
+		want         string
 	}{
-		"by address":                       {ingress: corev1.LoadBalancerIngress{IP: published.IP}, want: []string{own}},
-		"by host name":                     {ingress: corev1.LoadBalancerIngress{Hostname: published.Hostname}, want: []string{own}},
-		"the annotation wins":              {id: other, ingress: published, want: []string{other}},
-		"a malformed annotation is passed": {id: "nb-1", ingress: published, want: []string{own}},
-		"an annotation that names nothing": {id: "7", ingress: published},
-		"the address under another name":   {ingress: corev1.LoadBalancerIngress{IP: published.IP, Hostname: "lb.example.com"}},
-		"nothing published":                {},
+		"by address":                          {ingress: corev1.LoadBalancerIngress{IP: published.IP}, want: own},
+		"by host name":                        {ingress: corev1.LoadBalancerIngress{Hostname: published.Hostname}, want: own},
+		"the address wins over the host name": {ingress: corev1.LoadBalancerIngress{IP: published.IP, Hostname: "lb.example.com"}, want: own},
+		"an unknown address":                  {ingress: corev1.LoadBalancerIngress{IP: "192.0.2.1", Hostname: published.Hostname}, want: nothing},
+		"nothing published":                   {want: nothing},
+		"the annotation wins":                 {id: other, ingress: published, want: other},
+		"a malformed annotation is passed":    {id: "nb-1", ingress: published, want: own},
+		"a malformed annotation alone":        {id: "nb-1", want: problem},
+		"an annotation that names nothing":    {id: "7", ingress: published, want: problem},
+		"the first of two with one address":   {ingress: first, want: firstTwin},
+		"the second of them":                  {ingress: second, want: problem},
+		"the second, by its frontend subnet":  {ingress: second, frontend: strconv.Itoa(simulator.FrontendSubnet(72)), want: secondTwin},
+		"a frontend subnet that it is not in": {ingress: published, frontend: "5", want: nothing},
 	} {
 		service := f.world.Service()
-		service.Annotations = map[string]string{annotation + "nodebalancer-id": c.id}
+		service.Annotations = map[string]string{annotation + "nodebalancer-id": c.id, annotation + "frontend-subnet-id": c.frontend}
 		service.Status.LoadBalancer.Ingress[0] = c.ingress
-		var got []string
+		got := nothing
 		for _, balancer := range f.serving(service) {
-			got = append(got, balancer.ID)
+			got += balancer.ID
+			if balancer.Problem != "" {
+				got += problem
+			}
 		}
 		t.Run(name, func(t *testing.T) { equal(t, got, c.want) })
 	}
 }
 
+func TestBackendsGoInTheBackendSubnetAndNeverInTheFrontendOne(t *testing.T) {
+	f := newFixture(t, simulator.Options{Reach: simulator.ByVPC, Frontend: true})
+	host := f.host(f.world.AddLinode(simulator.Linode{VPC: simulator.VPC}))
+	frontend := simulator.FrontendSubnet(simulator.VPC)
+	// The first is added to an empty NodeBalancer, and the second beside it.
+	for _, host := range []cleanup.Host{host, f.host(f.world.AddLinode(simulator.Linode{VPC: simulator.VPC}))} {
+		f.must(f.cloud.Balancers.AddBackend(t.Context(), f.serving(f.world.Service(), host)[0].Wanted[0]))
+	}
+	nodes := f.world.Nodes(web)
+	if len(nodes) != 2 || nodes[0].Subnet == frontend || nodes[1].Subnet != nodes[0].Subnet {
+		t.Fatalf("backends: %+v", nodes)
+	}
+
+	for value, usable := range map[string]bool{strconv.Itoa(nodes[0].Subnet): true, strconv.Itoa(frontend): false, "default": false} {
+		service := f.world.Service()
+		service.Annotations[annotation+"backend-subnet-id"] = value
+		if got := f.serving(service, host)[0]; (got.Problem == "") != usable || (len(got.Wanted) == 1) != usable {
+			t.Errorf("with backend-subnet-id %q: problem %q, wanted %v", value, got.Problem, got.Wanted)
+		}
+	}
+}
+
+func TestTheOldExclusionAnnotationHoldsUnlessTheControllerManagerIgnoresIt(t *testing.T) {
+	f := newFixture(t, simulator.Options{})
+	var hosts []cleanup.Host
+	for range 3 {
+		hosts = append(hosts, f.host(f.world.AddLinode(simulator.Linode{})))
+	}
+	for _, host := range hosts[1:] {
+		host.Node.Annotations["node.k8s.linode.com/exclude-from-nb"] = ""
+	}
+	equal(t, len(f.serving(f.world.Service(), hosts...)[0].Wanted), 1)
+	f.world.AddBackend(f.world.Servers()[1])
+	equal(t, len(f.serving(f.world.Service(), hosts...)[0].Wanted), 3)
+}
+
+func TestAPortWhoseProtocolAnAnnotationSetIsStillTheServices(t *testing.T) {
+	f := newFixture(t, simulator.Options{})
+	service := f.world.AddBalancer(simulator.Balancer{Service: "dns", Ports: twoPorts[1:]})
+	service.Annotations = map[string]string{annotation + "default-protocol": "udp"}
+	service.Spec.Ports[0].Protocol = corev1.ProtocolTCP
+	for _, backend := range f.serving(service, f.host(f.world.AddLinode(simulator.Linode{})))[0].Wanted {
+		f.must(f.cloud.Balancers.AddBackend(t.Context(), backend))
+	}
+	equal(t, len(f.world.Nodes("dns")), 1)
+}
+
 func TestWantedBackendsUseTheAddressThatTheControllerManagerWould(t *testing.T) {
 	const private, vpc, ipv6, none = "192.168.128.2", "10.0.0.2", "2001:db8::", ""
+	uninitialize := func(h cleanup.Host) { h.Node.Annotations, h.Node.InternalIPs = nil, nil }
 	for name, c := range map[string]struct {
 		vpc                  int
 		present, ipv6Setting string
@@ -66,6 +134,9 @@ func TestWantedBackendsUseTheAddressThatTheControllerManagerWould(t *testing.T) 
 		"private, by InternalIP": {want: private, edit: func(h cleanup.Host) {
 			h.Node.Annotations, h.Node.InternalIPs[0] = nil, netip.MustParseAddr(private)
 		}},
+		"uninitialized, private":  {want: private, edit: uninitialize},
+		"uninitialized, in a VPC": {vpc: simulator.VPC, want: vpc, edit: uninitialize},
+		"uninitialized, IPv6":     {ipv6Setting: "true", want: ipv6, edit: uninitialize},
 		"an annotation with someone else's address": {want: none, edit: func(h cleanup.Host) {
 			h.Node.Annotations["node.k8s.linode.com/private-ip"] = "192.168.128.77"
 		}},

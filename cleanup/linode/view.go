@@ -15,15 +15,15 @@ import (
 
 // view is one reading of some of a NodeBalancer's configs.
 type view struct {
-	balancer linodego.NodeBalancer
+	balancer linode.Balancer
 	configs  []linodego.NodeBalancerConfig
 	backends []cleanup.Backend
 	// vpcs is read only if a backend is in a VPC.
-	vpcs []linodego.NodeBalancerVPCConfig
+	vpcs []linode.Attachment
 }
 
 // read leaves out a NodeBalancer or a config that is deleted meanwhile.
-func (b balancers) read(ctx context.Context, balancer linodego.NodeBalancer, wanted func(linodego.NodeBalancerConfig) bool) (*view, error) {
+func (b balancers) read(ctx context.Context, balancer linode.Balancer, wanted func(linodego.NodeBalancerConfig) bool) (*view, error) {
 	v := &view{balancer: balancer}
 	configs, err := b.client.Configs(ctx, balancer.ID)
 	if err != nil && !fault.Is(err, fault.NotFound) {
@@ -37,17 +37,31 @@ func (b balancers) read(ctx context.Context, balancer linodego.NodeBalancer, wan
 		if fault.Is(err, fault.NotFound) {
 			continue
 		}
-		if err == nil && v.vpcs == nil && slices.ContainsFunc(nodes, inVPC) {
-			v.vpcs, err = b.client.BalancerVPCs(ctx, balancer.ID)
-		}
-		if err == nil {
-			err = v.add(config, nodes)
-		}
 		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(nodes, inVPC) {
+			v.vpcs, err = b.attachments(ctx, balancer.ID)
+			if err != nil {
+				return nil, err
+			}
+		}
+		if err := v.add(config, nodes); err != nil {
+			b.memory.setAttachments(balancer.ID, nil)
 			return nil, err
 		}
 	}
 	return v, nil
+}
+
+// attachments reads them once, since they are fixed when a NodeBalancer is made.
+func (b balancers) attachments(ctx context.Context, balancer int) ([]linode.Attachment, error) {
+	if known := b.memory.attachmentsOf(balancer); known != nil {
+		return known, nil
+	}
+	attached, err := b.client.Attachments(ctx, balancer)
+	b.memory.setAttachments(balancer, attached)
+	return attached, err
 }
 
 func inVPC(node linodego.NodeBalancerNode) bool { return node.VPCConfigID != 0 }
@@ -60,9 +74,9 @@ func (v *view) add(config linodego.NodeBalancerConfig, nodes []linodego.NodeBala
 			// What is not an address points at no machine.
 			continue
 		}
-		var vpc *linodego.NodeBalancerVPCConfig
+		var vpc *linode.Attachment
 		if inVPC(node) {
-			i := slices.IndexFunc(v.vpcs, func(c linodego.NodeBalancerVPCConfig) bool { return c.ID == node.VPCConfigID })
+			i := slices.IndexFunc(v.vpcs, func(c linode.Attachment) bool { return c.ID == node.VPCConfigID })
 			if i < 0 {
 				return fault.Errorf(fault.TryLater, "backend %d of NodeBalancer %d is in a VPC that the NodeBalancer doesn't list", node.ID, v.balancer.ID)
 			}
@@ -76,10 +90,10 @@ func (v *view) add(config linodego.NodeBalancerConfig, nodes []linodego.NodeBala
 }
 
 // backend describes a present or a wanted node of a config.
-func (v *view) backend(config linodego.NodeBalancerConfig, node linodego.NodeBalancerNode, target netip.AddrPort, vpc *linodego.NodeBalancerVPCConfig) cleanup.Backend {
+func (v *view) backend(config linodego.NodeBalancerConfig, node linodego.NodeBalancerNode, target netip.AddrPort, vpc *linode.Attachment) cleanup.Backend {
 	backend := cleanup.Backend{
 		Balancer:     strconv.Itoa(v.balancer.ID),
-		BalancerName: text(v.balancer.Label),
+		BalancerName: v.balancer.Label,
 		Pool:         strconv.Itoa(config.ID),
 		Name:         node.Label,
 		Address:      plainAddress(v.balancer.Region, target.Addr()),
@@ -91,8 +105,8 @@ func (v *view) backend(config linodego.NodeBalancerConfig, node linodego.NodeBal
 		backend.Settings[modeKey] = string(node.Mode)
 	}
 	if vpc != nil {
-		backend.Address = vpcAddress(v.balancer.Region, vpc.VPCID, target.Addr())
-		backend.Settings[subnetKey] = strconv.Itoa(vpc.SubnetID)
+		backend.Address = vpcAddress(v.balancer.Region, vpc.VPC, target.Addr())
+		backend.Settings[subnetKey] = strconv.Itoa(vpc.Subnet)
 	}
 	return backend
 }

@@ -32,7 +32,7 @@ type fixture struct {
 func run(t *testing.T, size int, options simulator.Options, test func(*fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		world := simulator.NewWorldWith(layout(size), options)
-		f := &fixture{T: t, world: world, wire: sim.NewWire(world)}
+		f := &fixture{T: t, world: world, wire: sim.NewTestWire(t, world)}
 		f.restart()
 		test(f)
 	})

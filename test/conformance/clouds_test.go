@@ -25,7 +25,7 @@ var clouds = []struct {
 	{"magnum", drivers | adapters, func(l sim.Layout) sim.World { return openstack.NewWorld(l) }},
 	{"heat", drivers, newHeatWorld},
 	{"linode", drivers | adapters, linodeWith(linode.Options{})},
-	{"linode-enterprise", drivers | adapters, linodeWith(linode.Options{Enterprise: true, Reach: linode.ByVPC, KeepsListing: true})},
+	{"linode-enterprise", drivers | adapters, linodeWith(linode.Options{Enterprise: true, Reach: linode.ByVPC, Frontend: true, KeepsListing: true})},
 	{"linode-one-node-pools", drivers, linodeWith(linode.Options{OneNodePools: true})},
 	{"linode-ipv6", adapters, linodeWith(linode.Options{Reach: linode.ByIPv6, DropsBackends: true})},
 }

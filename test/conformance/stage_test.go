@@ -54,7 +54,7 @@ func onEach(t *testing.T, in suite, layout sim.Layout, test func(*stage)) {
 		t.Run(cloud.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				world := cloud.world(layout)
-				s := &stage{T: t, world: world, wire: sim.NewWire(world), before: len(world.History())}
+				s := &stage{T: t, world: world, wire: sim.NewTestWire(t, world), before: len(world.History())}
 				s.restart()
 				test(s)
 			})

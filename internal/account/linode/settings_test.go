@@ -48,7 +48,7 @@ func TestWithoutGroupsAnAccountOnlyCleansAndFollowsItsTokenFile(t *testing.T) {
 		if err := os.WriteFile(path, []byte(token), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		return world.Connect(sim.NewWire(world), func(s *linode.Settings) { s.Token, s.Cluster = account.Secret{File: path}, 0 })
+		return world.Connect(sim.NewTestWire(t, world), func(s *linode.Settings) { s.Token, s.Cluster = account.Secret{File: path}, 0 })
 	}
 	opened, err := connect("expired\n")
 	if err != nil || opened.Source != nil {
@@ -71,7 +71,7 @@ func TestTheDoctorFindsWhatWouldFailLater(t *testing.T) {
 	world.EditPool(world.PoolID("contested"), func(p *simulator.Pool) { p.Autoscaler.Enabled = true })
 	world.AddPool(simulator.Pool{Count: 2})
 	world.Deny("nodebalancers")
-	opened, err := world.Connect(sim.NewWire(world), func(s *linode.Settings) {
+	opened, err := world.Connect(sim.NewTestWire(t, world), func(s *linode.Settings) {
 		s.OneNodePools = &linode.OneNodePools{Min: 1, Max: 3}
 		s.Groups = append(s.Groups, linode.Group{Name: "missing", Pool: 7}, linode.Group{Name: "to-zero", Pool: world.AddPool(simulator.Pool{Count: 1})})
 	})

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/linode/linodego"
@@ -116,5 +117,21 @@ func list[T any](ctx context.Context, what string, request func(context.Context,
 		if last {
 			return all, nil
 		}
+	}
+}
+
+// pagesOf is a request for list, where linodego's type lacks a field.
+func pagesOf[T any](c *Client, path string) func(context.Context, *linodego.ListOptions) ([]T, error) {
+	return func(ctx context.Context, options *linodego.ListOptions) ([]T, error) {
+		var page struct {
+			Data    []T `json:"data"`
+			Pages   int `json:"pages"`
+			Results int `json:"results"`
+		}
+		query := map[string]string{"page": strconv.Itoa(options.Page), "page_size": strconv.Itoa(options.PageSize)}
+		// The gate has turned any reply but a success into an error.
+		_, err := c.api.R(ctx).SetQueryParams(query).SetResult(&page).Get(path)
+		options.Pages, options.Results = page.Pages, page.Results
+		return page.Data, err
 	}
 }

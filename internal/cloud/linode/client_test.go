@@ -23,7 +23,7 @@ import (
 
 func connect(t *testing.T, cloud http.Handler) (*linode.Client, *sim.Wire) {
 	t.Helper()
-	wire := sim.NewWire(cloud)
+	wire := sim.NewTestWire(t, cloud)
 	client, err := linode.New(linode.Config{Endpoint: sim.URL + "/v4", Token: func() (string, error) { return simulator.Token, nil }, Transport: wire})
 	if err != nil {
 		t.Fatal(err)

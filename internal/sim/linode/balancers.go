@@ -86,7 +86,7 @@ func (c *Cloud) newBalancer(settings Balancer) *balancer {
 	settings.Region = cmp.Or(settings.Region, Region)
 	b := &balancer{Balancer: settings, id: c.newID(), vpcConfig: c.newID(), frontendConfig: c.newID(), tags: []string{"kubernetes"}}
 	b.label = fmt.Sprintf("ccm-%x", b.id)
-	b.public = netip.MustParseAddr("203.0.113.10")
+	b.public = netip.MustParseAddr("198.19.0.10")
 	for slices.ContainsFunc(c.balancers, func(other *balancer) bool { return other.public == b.public }) {
 		b.public = b.public.Next()
 	}
@@ -168,4 +168,10 @@ func (b *balancer) drop(matches func(*Node) bool) {
 	for _, cfg := range b.configs {
 		cfg.backends = slices.DeleteFunc(cfg.backends, matches)
 	}
+}
+
+// ServiceOf returns the name under which a NodeBalancer was added.
+func (c *Cloud) ServiceOf(id int) string {
+	defer c.lock()()
+	return first(c.balancers, func(b *balancer) bool { return b.id == id }).Service
 }
