@@ -2,6 +2,7 @@ package ccm
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -47,7 +48,8 @@ func TestAHealthyCCMRestoresALostBackendWhenTheGuardAsks(t *testing.T) {
 		s.within(repairTime, "the backend is back", func() error { return s.servesOnly(lost, kept) })
 		s.awaitEvent(event.BalancerNudged)
 		for _, request := range s.wire.Requests() {
-			if request.Method != http.MethodGet {
+			signIn := strings.HasSuffix(request.Path, "/auth/tokens")
+			if request.Method != http.MethodGet && !signIn {
 				t.Errorf("tidyscale sent %s %s, although the CCM works", request.Method, request.Path)
 			}
 		}
@@ -71,11 +73,14 @@ func TestTheGuardWantsJustTheNodesThatTheCCMWants(t *testing.T) {
 		asTheCCMWants := func() error { return s.servesOnly(wanted...) }
 		s.await(asTheCCMWants)
 
+		// Releases of OpenStack's CCM read a false value differently, so there the
+		// guard must first see what this one does.
+		s.startTidyscale(enforcing)
+		s.stays(5*time.Second, asTheCCMWants)
 		s.stopCCM()
 		for _, server := range wanted {
 			s.DropBackend(server)
 		}
-		s.startTidyscale(enforcing)
 		s.await(asTheCCMWants)
 		s.stays(s.either(time.Hour, 5*time.Second), asTheCCMWants)
 	})
