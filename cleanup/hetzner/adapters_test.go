@@ -182,3 +182,22 @@ func TestDescribeKnowsTheAddressOfAServerThatWasJustMade(t *testing.T) {
 		}
 	})
 }
+
+func TestDescribingManyServersThatAnotherToolJustMadeTakesFewRequests(t *testing.T) {
+	for _, size := range []int{5, 300} {
+		world := newWorld(size)
+		cloud, wire := open(t, world, nil)
+		if _, err := cloud.Machines.List(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		var ids []string
+		for range 40 {
+			ids = append(ids, world.AddServer(simulated.Spec{}).ID)
+		}
+		before := len(wire.Requests())
+		got, err := cloud.Machines.Describe(t.Context(), ids)
+		if cost := len(wire.Requests()) - before; len(got) != len(ids) || err != nil || cost > 10 {
+			t.Errorf("%d servers: got %d and %v after %d requests", size, len(got), err, cost)
+		}
+	}
+}

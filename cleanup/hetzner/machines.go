@@ -28,6 +28,11 @@ func (m machines) Describe(ctx context.Context, ids []string) ([]machine.Machine
 	if err := m.client.Servers.Update(ctx); err != nil && !errors.Is(err, cloud.ErrBehind) {
 		return nil, err
 	}
+	if m.countUnknown(ids) > fewServers {
+		if err := m.client.Servers.CatchUp(ctx); err != nil {
+			return nil, err
+		}
+	}
 	var found []machine.Machine
 	for _, text := range ids {
 		id, err := parseID("server", text)
@@ -48,6 +53,18 @@ func (m machines) Describe(ctx context.Context, ids []string) ([]machine.Machine
 		}
 	}
 	return found, nil
+}
+
+// fewServers is the most that are cheaper to read one by one than to catch up with.
+const fewServers = 3
+
+func (m machines) countUnknown(ids []string) int {
+	asked := map[string]bool{}
+	for _, id := range ids {
+		asked[id] = true
+	}
+	known := m.client.Servers.Known(func(s cloud.Server) bool { return asked[cloud.FormatID(s.ID)] })
+	return len(asked) - len(known)
 }
 
 func (m machines) Gone(ctx context.Context, text string) (bool, error) {

@@ -236,3 +236,28 @@ func TestAFailedListFindsNoLoadBalancer(t *testing.T) {
 		t.Errorf("got %v and no error", got)
 	}
 }
+
+// A failing CCM locks the load balancer at each of its retries.
+func TestAnAdditionFindsAShortGapBetweenLocks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		world := newWorld(2)
+		cloud, _ := open(t, world, nil)
+		other, _ := open(t, world, nil)
+		wanted := serving(t, cloud, hostsOf(world), world.Service())[0].Wanted
+		world.SetDuration("add_target", 17*time.Second)
+		otherErr := make(chan error)
+		go func() { otherErr <- other.Balancers.AddBackend(t.Context(), wanted[0]) }()
+		synctest.Wait()
+		world.SetDuration("add_target", time.Second)
+
+		ownErr := make(chan error)
+		go func() { ownErr <- cloud.Balancers.AddBackend(t.Context(), wanted[1]) }()
+		time.Sleep(20 * time.Second)
+		if got := world.Backends(); len(got) != 2 {
+			t.Errorf("3 s after the lock ended, the targets are %v", got)
+		}
+		if err := errors.Join(<-otherErr, <-ownErr); err != nil {
+			t.Error(err)
+		}
+	})
+}

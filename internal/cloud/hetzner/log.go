@@ -63,16 +63,29 @@ func (v *Inventory) followLog(ctx context.Context) error {
 	if !complete {
 		return v.listAll(ctx)
 	}
-	for _, id := range v.records.note(actions) {
-		if _, _, err := v.Read(ctx, id); err != nil {
-			return err
-		}
+	if err := v.readUnknown(ctx, v.records.note(actions)); err != nil {
+		return err
 	}
 	if err := v.reread(ctx); err != nil {
 		return err
 	}
 	v.records.account(actions)
 	v.log, v.logged = advance(v.log.after, actions), time.Now()
+	return nil
+}
+
+// readUnknown puts servers on record. New ones are on the first pages.
+func (v *Inventory) readUnknown(ctx context.Context, ids []int64) error {
+	if len(ids) > 1 {
+		if _, err := v.readPages(ctx, func(_ int, oldest int64) bool { return oldest > v.newest }); err != nil {
+			return err
+		}
+	}
+	for _, id := range ids {
+		if _, _, err := v.Get(ctx, id); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

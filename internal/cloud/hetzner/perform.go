@@ -12,8 +12,8 @@ import (
 
 const (
 	// lockedTries is how often a change is offered to a resource that someone
-	// else is changing.
-	lockedTries = 4
+	// else is changing. By default that takes 30 s.
+	lockedTries = 16
 	// queuedPolls is how many polls an action sits out while others are queued
 	// behind it. The last one's poll then answers for them all.
 	queuedPolls = 12
@@ -77,8 +77,11 @@ func (c *Client) start(ctx context.Context, l *lane, doing string, submit Submit
 			return nil, ReadError(err, doing)
 		}
 		raw, _, err := submit()
-		if hcloud.IsError(err, hcloud.ErrorCodeLocked, hcloud.ErrorCodeConflict) && try < lockedTries {
-			l.free = time.Now().Add(time.Duration(try) * c.actions.interval)
+		busy := hcloud.IsError(err, hcloud.ErrorCodeLocked, hcloud.ErrorCodeConflict)
+		if busy && try < lockedTries {
+			// The pause doesn't grow, or it would miss the gaps between the retries
+			// of a failing cloud controller manager, each of which takes the lock.
+			l.free = time.Now().Add(c.actions.interval * 2 / 5)
 			continue
 		}
 		if err != nil {
