@@ -15,7 +15,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
 	"github.com/tidyscale/tidyscale/internal/kube"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/test/pki"
@@ -29,34 +28,44 @@ func TestMain(m *testing.M) {
 	os.Exit(stage.Main(m))
 }
 
-// novaFleet is a group's servers and the master, for the stand-in kubelets.
+// novaFleet is the project's servers, for the stand-in kubelets.
 type novaFleet struct {
-	group *group
-	last  []sim.Server
-	due   time.Time
+	cloud *testCloud
+	// joins picks some of them by name. Nil picks all.
+	joins func(name string) bool
+
+	last []sim.Server
+	due  time.Time
 }
 
 func (f *novaFleet) Servers() []sim.Server {
 	if time.Now().Before(f.due) {
 		return f.last
 	}
-	f.due = time.Now().Add(2 * time.Second)
-	nova, err := f.group.cloud.Client.Compute(context.Background())
+	defer func() { f.due = time.Now().Add(2 * time.Second) }()
+	nova, err := f.cloud.Client.Compute(context.Background())
 	if err != nil {
 		return f.last
 	}
-	listed, err := cloud.List[server](context.Background(), nova, nil, "servers")
-	if err != nil {
+	var reply struct {
+		Servers []struct {
+			server
+			Addresses map[string][]struct{ Addr netip.Addr }
+		}
+	}
+	if _, err := nova.Get(context.Background(), nova.ServiceURL("servers", "detail"), &reply, nil); err != nil { //nolint:bodyclose // The SDK closes it.
 		return f.last
 	}
 	f.last = nil
-	for _, s := range listed {
-		if strings.HasPrefix(s.Name, f.group.stackName+"-node-") || strings.Contains(s.Name, "-master-") {
-			f.last = append(f.last, sim.Server{
-				ID: s.ID, Name: s.Name, ProviderID: s.ref().ProviderID, SystemUUID: strings.ToUpper(s.ID),
-				IP: netip.MustParseAddr("192.0.2.1"), Running: true,
-			})
+	for _, s := range reply.Servers {
+		// Magnum names the network after the cluster.
+		addresses := s.Addresses[cluster]
+		if len(addresses) == 0 || (f.joins != nil && !f.joins(s.Name)) {
+			continue
 		}
+		f.last = append(f.last, sim.Server{
+			ID: s.ID, Name: s.Name, ProviderID: s.ref().ProviderID, SystemUUID: strings.ToUpper(s.ID), IP: addresses[0].Addr, Running: true,
+		})
 	}
 	return f.last
 }
@@ -66,7 +75,9 @@ func TestTheRealAutoscalerGrowsAGroupFromZeroAndRemovesTheIdleNode(t *testing.T)
 	scenario(t, func(t *testing.T, c *testCloud) {
 		g := c.prepare(t, extra, 0)
 		kubernetes := stage.NewCluster(t)
-		kubernetes.RunKubelets(t, &novaFleet{group: g})
+		kubernetes.RunKubelets(t, &novaFleet{cloud: c, joins: func(name string) bool {
+			return strings.HasPrefix(name, g.stackName+"-node-") || strings.Contains(name, "-master-")
+		}})
 		kubernetes.RunScheduler(t)
 		tidyscale := stage.Serve(t, nil,
 			"--cloud-provider=magnum", "--cluster-name="+cluster, "--nodes=0:5:"+extra, "--cloud-config="+writeFile(t, c.trust),

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,8 +32,7 @@ func occmName(service string) string { return "kube_service_kubernetes_default_"
 
 func (s *site) newBalancer(service, provider string) *balancer {
 	s.t.Helper()
-	type named struct{ Name string }
-	if !slices.Contains(must(cloud.List[named](s.octavia.ctx, s.octavia.service, nil, "lbaas", "providers"))(s.t), named{provider}) {
+	if !slices.Contains(must(cloud.List[named](s.octavia.ctx, s.octavia.service, nil, "lbaas", "providers"))(s.t), named{Name: provider}) {
 		s.t.Skipf("this Octavia has no provider %s", provider)
 	}
 	b := &balancer{s, s.octavia.post("lbaas/loadbalancers", "loadbalancer", object{"name": occmName(service), "provider": provider, "vip_subnet_id": s.subnet})}
@@ -116,6 +116,14 @@ func (e *exposure) admit(port int, source string) (wipe func()) {
 		"port_range_min": port, "port_range_max": port, "remote_ip_prefix": source,
 	})
 	return func() { check(e.t, e.neutron.send(http.MethodDelete, "security-group-rules/"+id, nil, nil)) }
+}
+
+// attachGroup gives a host's port the Service's group, until the test ends.
+func (e *exposure) attachGroup(h host) {
+	e.t.Helper()
+	before := e.ports(url.Values{"id": {h.port}})[0].Groups
+	e.neutron.put("ports/"+h.port, object{"port": object{"security_groups": append(slices.Clone(before), e.group)}})
+	e.t.Cleanup(func() { e.neutron.put("ports/"+h.port, object{"port": object{"security_groups": before}}) })
 }
 
 func (e *exposure) rules() (all []string) {

@@ -37,6 +37,7 @@ func TestCleanupGuardRestoresWipedRulesAndNoMore(t *testing.T) {
 					tidyscale.Cluster.SetService(e.service)
 					e.addMembers(node).admit(32000, nodeRange)
 					e.admit(30080+i, tc.source)()
+					e.attachGroup(node)
 				}
 
 				tidyscale.guardIn(cleanup.Off)

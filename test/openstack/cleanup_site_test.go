@@ -39,6 +39,17 @@ func (a api) send(method, path string, body, reply any) error {
 	return cloud.Classify(err)
 }
 
+func list[T any](a api, query url.Values, path ...string) []T {
+	a.t.Helper()
+	return must(cloud.List[T](a.ctx, a.service, query, path...))(a.t)
+}
+
+// remove sends one DELETE, and does not wait.
+func (a api) remove(path string) {
+	a.t.Helper()
+	check(a.t, a.send(http.MethodDelete, path, nil, nil))
+}
+
 func (a api) put(path string, body object) {
 	a.t.Helper()
 	check(a.t, a.send(http.MethodPut, path, body, nil))
@@ -107,14 +118,17 @@ type port struct {
 		SubnetID string `json:"subnet_id"`
 		IP       string `json:"ip_address"`
 	} `json:"fixed_ips"`
-	Pairs []struct {
-		IP string `json:"ip_address"`
-	} `json:"allowed_address_pairs"`
+	Pairs  []pair   `json:"allowed_address_pairs"`
+	Groups []string `json:"security_groups"`
+}
+
+type pair struct {
+	IP string `json:"ip_address"`
 }
 
 func (s *site) ports(query url.Values) []port {
 	s.t.Helper()
-	return must(cloud.List[port](s.neutron.ctx, s.neutron.service, query, "ports"))(s.t)
+	return list[port](s.neutron, query, "ports")
 }
 
 // host is a server with one port.
@@ -140,7 +154,6 @@ func (s *site) boot(name, ip string, addressPairs ...string) host {
 	h.port = s.neutron.create("ports", "port", object{
 		"network_id": s.network, "fixed_ips": []object{{"subnet_id": s.subnet, "ip_address": ip}}, "allowed_address_pairs": pairs,
 	})
-	type named struct{ ID string }
 	fields := object{"name": h.Name, "networks": []object{{"port": h.port}}}
 	if s.Sim == nil {
 		fields["flavorRef"] = must(cloud.List[named](s.nova.ctx, s.nova.service, nil, "flavors"))(s.t)[0].ID
@@ -164,20 +177,42 @@ func (s *site) scrap(h host) {
 	s.neutron.delete("ports/" + h.port)
 }
 
+type route struct {
+	Destination string `json:"destination"`
+	NextHop     string `json:"nexthop"`
+}
+
+func (r route) String() string { return r.Destination + " via " + r.NextHop }
+
+type router struct {
+	Routes   []route
+	Revision int `json:"revision_number"`
+}
+
+func (s *site) readRouter() router {
+	s.t.Helper()
+	return must(cloud.Get[router](s.neutron.ctx, s.neutron.service, "router", "routers", s.router))(s.t)
+}
+
+func (s *site) writeRoutes(routes []route) {
+	s.t.Helper()
+	s.neutron.put("routers/"+s.router, object{"router": object{"routes": routes}})
+}
+
+// addRoute writes the whole list, which works with OVN too.
 func (s *site) addRoute(destination, nextHop string) {
 	s.t.Helper()
-	body := object{"router": object{"routes": []object{{"destination": destination, "nexthop": nextHop}}}}
-	s.neutron.put("routers/"+s.router+"/add_extraroutes", body)
-	s.t.Cleanup(func() { s.neutron.put("routers/"+s.router+"/remove_extraroutes", body) })
+	added := route{destination, nextHop}
+	s.writeRoutes(append(s.readRouter().Routes, added))
+	s.t.Cleanup(func() {
+		s.writeRoutes(slices.DeleteFunc(s.readRouter().Routes, func(r route) bool { return r == added }))
+	})
 }
 
 func (s *site) routes() (all []string) {
 	s.t.Helper()
-	type router struct {
-		Routes []struct{ Destination, NextHop string }
-	}
-	for _, r := range must(cloud.Get[router](s.neutron.ctx, s.neutron.service, "router", "routers", s.router))(s.t).Routes {
-		all = append(all, r.Destination+" via "+r.NextHop)
+	for _, r := range s.readRouter().Routes {
+		all = append(all, r.String())
 	}
 	return all
 }

@@ -117,3 +117,7 @@ func (c *testCloud) createCredential(t *testing.T) (id, secret string) {
 	}).Extract())(t)
 	return created.ID, created.Secret
 }
+
+// useOVN sends whoever signs in with the trust to the Neutron that has no
+// extraroute-atomic. The test's own client stays with the other one.
+func (c *testCloud) useOVN() { c.trust += "os-endpoint-type=admin\n" }

@@ -43,3 +43,6 @@ func (c *testCloud) createStack(_ *testing.T, name, template string, size int) {
 func (c *testCloud) createCredential(*testing.T) (id, secret string) {
 	return openstack.CredentialID, openstack.CredentialSecret
 }
+
+// useOVN takes extraroute-atomic away from Neutron.
+func (c *testCloud) useOVN() { c.Sim.Network().DropAtomicRoutes() }
