@@ -30,7 +30,7 @@ type pool struct {
 
 func newPool(t *testing.T, size int, edit func(*hetzner.Settings)) *pool {
 	world := simulated.NewWorld(sim.Layout{Groups: []sim.Group{{Name: "pool", Max: 100, Size: size}}})
-	p := &pool{T: t, world: world, wire: sim.NewWire(world), edit: edit}
+	p := &pool{T: t, world: world, wire: sim.NewTestWire(t, world), edit: edit}
 	p.restart()
 	return p
 }

@@ -81,7 +81,9 @@ func TestTheGuardWantsJustTheNodesThatTheCCMWants(t *testing.T) {
 		for _, server := range wanted {
 			s.DropBackend(server)
 		}
-		s.await(asTheCCMWants)
+		// Without a change in Kubernetes, the next check is on the guard's timer.
+		s.annotateService("example.com/check", "now")
+		s.within(repairTime, "the backends are back", asTheCCMWants)
 		s.stays(s.either(time.Hour, 5*time.Second), asTheCCMWants)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -46,10 +47,17 @@ func (p *programs) startTidyscale(settings config.Shared) {
 			p.t.Error("tidyscale needs more rights than it asks for")
 		}
 	})
-	stage.Await(p.t, func() error {
+	refresh := func() error {
 		_, err := server.Refresh(p.t.Context(), &pb.RefreshRequest{})
 		return err
-	})
+	}
+	stage.Await(p.t, refresh)
+	// A leader steps down when the calls stop, and the autoscaler may not run yet.
+	go func() {
+		for ; p.t.Context().Err() == nil && server.Alive(); time.Sleep(5 * time.Second) {
+			_ = refresh()
+		}
+	}()
 }
 
 // stopTidyscale also stops the autoscaler, which knows only this one's port.
