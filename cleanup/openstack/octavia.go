@@ -5,19 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"net/http"
 	"net/netip"
-	"net/url"
-	"slices"
 	"strings"
-
-	"github.com/gophercloud/gophercloud/v2"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
-	"github.com/tidyscale/tidyscale/internal/fault"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
@@ -26,6 +18,7 @@ type balancers struct {
 	options Options
 	changes turns
 	habits  habits
+	cache   memberCache
 }
 
 type loadBalancer struct {
@@ -42,6 +35,7 @@ func (lb loadBalancer) busy() bool { return strings.HasPrefix(lb.Status, "PENDIN
 
 type pool struct {
 	ID        string                `json:"id"`
+	Updated   string                `json:"updated_at"`
 	MonitorID string                `json:"healthmonitor_id"`
 	Balancers []struct{ ID string } `json:"loadbalancers"`
 	MemberIDs []struct{ ID string } `json:"members"`
@@ -76,7 +70,7 @@ const (
 	pendingDelete = "PENDING_DELETE"
 )
 
-// Backends reads every pool of the project: Octavia lists members no other way.
+// Backends looks in every pool of the project: Octavia lists members no other way.
 func (b *balancers) Backends(ctx context.Context, machines []machine.Machine) ([]cleanup.Backend, error) {
 	lbs, err := b.loadBalancers(ctx)
 	if errors.Is(err, cloud.ErrNoService) {
@@ -89,7 +83,7 @@ func (b *balancers) Backends(ctx context.Context, machines []machine.Machine) ([
 	if err != nil {
 		return nil, err
 	}
-	if err := b.readMembers(ctx, pools); err != nil {
+	if err := b.readMembers(ctx, pools, machines); err != nil {
 		return nil, err
 	}
 	subnets, err := readSubnets(ctx, b.client, subnetsOf(pools))
@@ -103,84 +97,6 @@ func (b *balancers) Backends(ctx context.Context, machines []machine.Machine) ([
 		}
 	}
 	return backends, nil
-}
-
-// loadBalancers reads the project's own, without those that are being deleted.
-func (b *balancers) loadBalancers(ctx context.Context) ([]loadBalancer, error) {
-	lbs, err := listOwn[loadBalancer](ctx, b.client, "loadbalancers")
-	return slices.DeleteFunc(lbs, func(lb loadBalancer) bool { return lb.Status == pendingDelete || lb.Status == "DELETED" }), err
-}
-
-// pools reads the load balancers' pools, without their members.
-func (b *balancers) pools(ctx context.Context, lbs []loadBalancer) ([]*pool, error) {
-	if len(lbs) == 0 {
-		return nil, nil
-	}
-	pools, err := listOwn[*pool](ctx, b.client, "pools")
-	return slices.DeleteFunc(pools, func(p *pool) bool {
-		at := slices.IndexFunc(lbs, func(lb loadBalancer) bool { return len(p.Balancers) > 0 && p.Balancers[0].ID == lb.ID })
-		if at >= 0 {
-			p.balancer = lbs[at]
-		}
-		return at < 0
-	}), err
-}
-
-// listOwn names the project, or an administrator would get every project's.
-func listOwn[T any](ctx context.Context, client *cloud.Client, collection string) ([]T, error) {
-	octavia, err := client.Octavia(ctx)
-	if err != nil {
-		return nil, err
-	}
-	session, err := client.Session(ctx)
-	if err != nil {
-		return nil, err
-	}
-	items, err := cloud.List[T](ctx, octavia, url.Values{"project_id": {session.Project.ID}}, "lbaas", collection)
-	if cloud.Status(err) == http.StatusForbidden {
-		return nil, fmt.Errorf("listing %s: %w; grant the role load-balancer_member, or set loadBalancers.ignore", collection, err)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("listing %s: %w", collection, err)
-	}
-	return items, nil
-}
-
-func (b *balancers) readMembers(ctx context.Context, pools []*pool) error {
-	octavia, err := b.client.Octavia(ctx)
-	if err != nil {
-		return err
-	}
-	reads, readCtx := errgroup.WithContext(ctx)
-	reads.SetLimit(readsAtOnce)
-	for _, p := range pools {
-		if len(p.MemberIDs) > 0 {
-			reads.Go(func() error { return p.readMembers(readCtx, octavia) })
-		}
-	}
-	return reads.Wait()
-}
-
-// subnetsOf returns the ids of the subnets that the pools' members may be on.
-func subnetsOf(pools []*pool) (ids []string) {
-	for _, p := range pools {
-		ids = append(ids, p.balancer.SubnetID)
-		for _, m := range p.members {
-			ids = append(ids, m.SubnetID)
-		}
-	}
-	return ids
-}
-
-func (p *pool) readMembers(ctx context.Context, octavia *gophercloud.ServiceClient) (err error) {
-	p.members, err = cloud.List[member](ctx, octavia, nil, "lbaas", "pools", p.ID, "members")
-	if fault.Is(err, fault.NotFound) {
-		return fault.Errorf(fault.TryLater, "pool %s was deleted while it was being read", p.ID)
-	}
-	if err != nil {
-		return fmt.Errorf("listing the members of pool %s: %w", p.ID, err)
-	}
-	return nil
 }
 
 func (p *pool) backend(m member, address machine.Address) cleanup.Backend {

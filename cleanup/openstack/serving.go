@@ -54,7 +54,7 @@ func (b *balancers) readSurroundings(ctx context.Context, shares []share, hosts 
 			}
 		}
 	}
-	if err := b.readMembers(ctx, pools); err != nil {
+	if err := b.readMembers(ctx, pools, nil); err != nil {
 		return around, err
 	}
 	around.serial = b.habits.addsSerially(pools) || b.options.SerialMembers

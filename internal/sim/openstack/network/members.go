@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"time"
 )
 
 // member is checked against nothing: no port need have its address, and the
@@ -41,6 +42,16 @@ func (p *pool) add(m *member) bool {
 	return true
 }
 
+// begin starts a change of the pool's members.
+func (p *pool) begin(step time.Duration, finish func()) {
+	const stamp = "2006-01-02T15:04:05"
+	p.Updated = time.Now().UTC().Format(stamp)
+	p.balancer.begin("PENDING_UPDATE", step, func() {
+		finish()
+		p.Updated = p.balancer.due.UTC().Format(stamp)
+	})
+}
+
 func (p *pool) remove(id string) {
 	p.members.remove(id)
 	p.Members = slices.DeleteFunc(p.Members, func(r ref) bool { return r.ID == id })
@@ -58,7 +69,7 @@ func (n *Network) createMember(r *http.Request, p *pool) reply {
 		if !p.add(&given) {
 			return refuse(http.StatusConflict, "", "Another member on this pool is already using ip %s on protocol_port %d", given.Address, given.Port)
 		}
-		p.balancer.begin("PENDING_UPDATE", n.step, func() {
+		p.begin(n.step, func() {
 			if given.Status = active; n.failMembers {
 				given.Status = "ERROR"
 			}
@@ -78,7 +89,7 @@ func (n *Network) deleteMember(r *http.Request, p *pool) reply {
 			return immutable("Pool", p.ID)
 		}
 		m.Status = "PENDING_DELETE"
-		p.balancer.begin("PENDING_UPDATE", n.step, func() { p.remove(m.ID) })
+		p.begin(n.step, func() { p.remove(m.ID) })
 		return noContent
 	})(asMember(r))
 }
@@ -110,7 +121,7 @@ func (n *Network) replaceMembers(r *http.Request, p *pool) reply {
 				m.Status, dropped = "PENDING_DELETE", append(dropped, m.ID)
 			}
 		}
-		p.balancer.begin("PENDING_UPDATE", n.step, func() {
+		p.begin(n.step, func() {
 			for _, m := range kept {
 				m.Status = active
 			}

@@ -70,6 +70,8 @@ type pool struct {
 	Balancers  []ref  `json:"loadbalancers"`
 	ListenerID string `json:"listener_id,omitempty"`
 	MonitorID  string `json:"healthmonitor_id,omitempty"`
+	// Updated is in whole seconds, and moves with each change of a member.
+	Updated string `json:"updated_at,omitempty"`
 	// Members appear here by id alone.
 	Members []ref `json:"members"`
 
