@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/machine"
@@ -58,6 +59,11 @@ func Take(ctx context.Context, cloud cleanup.Cloud, nodes *machine.Nodes, depart
 	if err != nil {
 		return nil, fmt.Errorf("listing machines: %w", err)
 	}
+	newest, err := describeNewest(ctx, cloud, nodes, machines)
+	if err != nil {
+		return nil, fmt.Errorf("reading the machines of new Nodes: %w", err)
+	}
+	machines = slices.Concat(machines, newest)
 	c := &Census{
 		Nodes: nodes, cloud: cloud, departing: departing, machines: machines,
 		index: machine.NewIndex(cloud.Naming), claims: ClaimsOf(cloud.Naming, nodes),
@@ -78,6 +84,30 @@ func Take(ctx context.Context, cloud cleanup.Cloud, nodes *machine.Nodes, depart
 		}
 	}
 	return c, nil
+}
+
+// listLag is a generous bound on the age of a list of machines.
+const listLag = 2 * time.Minute
+
+// describeNewest asks about the machines of new Nodes that the list lacks. One
+// that another tool has just made would otherwise go unseen for a minute.
+func describeNewest(ctx context.Context, cloud cleanup.Cloud, nodes *machine.Nodes, listed []machine.Machine) ([]machine.Machine, error) {
+	unlisted := map[string]bool{}
+	for _, node := range nodes.All() {
+		if time.Since(node.Created) > listLag {
+			continue
+		}
+		if id, ok := cloud.Naming.Parse(node.ProviderID); ok {
+			unlisted[id] = true
+		}
+	}
+	for _, m := range listed {
+		delete(unlisted, m.ID)
+	}
+	if len(unlisted) == 0 {
+		return nil, nil
+	}
+	return cloud.Machines.Describe(ctx, slices.Sorted(maps.Keys(unlisted)))
 }
 
 // Probe asks the cloud about those targets that nothing is known to claim. A

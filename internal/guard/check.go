@@ -69,7 +69,10 @@ func (g *Guard) assess(ctx context.Context, r *reading) {
 		}
 		if failing[s.Service.UID] {
 			// The CCM has been here and failed, so its work elsewhere promises nothing.
-			t.activity = l.activity
+			t.activity, t.syncFails = l.activity, true
+		} else {
+			// Hetzner's CCM rewrites every port first, which no reading shows.
+			t.activity = retry.Latest(t.activity, g.syncs.atWork(s.Service.UID, r.began, g.cfg.Settings.grace()))
 		}
 		var defects []defect
 		if s.ID != "" || !g.cfg.FoundElsewhere(s.Service.UID) {

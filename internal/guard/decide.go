@@ -25,6 +25,8 @@ type terms struct {
 	creating bool
 	// maySync is false while a sync would put back a machine that is being deleted.
 	maySync bool
+	// syncFails is set if the CCM's latest sync of the Service failed.
+	syncFails bool
 	// nodesChanged is when the Nodes last changed in a way that starts a sync.
 	nodesChanged time.Time
 	// edited is when the Service was last seen to change.
@@ -149,6 +151,9 @@ func (r *record) startRepair(p *plan, t terms) {
 	case r.rule != nil && !t.resumed:
 		// Traffic is blocked, and a rule that is added twice is there once. After
 		// a person's "resume" the sync comes first, because it overwrites that.
+		p.add = append(p.add, r)
+	case t.syncFails && r.addable() && !t.resumed:
+		// The CCM is already retrying, and one more sync would only lock the load balancer.
 		p.add = append(p.add, r)
 	case t.maySync:
 		p.sync = append(p.sync, r)

@@ -64,6 +64,9 @@ func (g *Guard) watchSyncs(ctx context.Context) {
 		return g.cfg.Cluster.WatchSyncs(ctx, func(e *corev1.Event) {
 			// A sync that fails may still have changed the load balancer.
 			switch e.Reason {
+			case "EnsuringLoadBalancer":
+				g.syncs.begin(e.InvolvedObject.UID)
+				return
 			case "EnsuredLoadBalancer", "UpdatedLoadBalancer", "UnAvailableLoadBalancer":
 				g.syncs.note(e.InvolvedObject.UID, false)
 			case "SyncLoadBalancerFailed", "UpdateLoadBalancerFailed":
@@ -105,6 +108,29 @@ type syncReports struct {
 	expected time.Time
 	// failing holds the Services whose latest sync failed.
 	failing map[types.UID]bool
+	// begun holds the start of each sync whose end has not been reported.
+	begun map[types.UID]time.Time
+}
+
+func (s *syncReports) begin(service types.UID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.begun == nil {
+		s.begun = map[types.UID]time.Time{}
+	}
+	s.begun[service] = time.Now()
+}
+
+// atWork returns the last moment at which a sync counts as under way, or zero.
+// The limit is for a CCM that dies or hangs in the middle of one.
+func (s *syncReports) atWork(service types.UID, now time.Time, limit time.Duration) time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	begun, found := s.begun[service]
+	if !found {
+		return time.Time{}
+	}
+	return earliest(now, begun.Add(limit))
 }
 
 func (s *syncReports) expect() {
@@ -120,6 +146,7 @@ func (s *syncReports) note(service types.UID, failed bool) {
 		s.failing = map[types.UID]bool{}
 	}
 	s.failing[service] = failed
+	delete(s.begun, service)
 }
 
 // read also forgets the Services that no longer exist.
@@ -127,5 +154,6 @@ func (s *syncReports) read(services map[types.UID]*corev1.Service) (expected tim
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.failing, func(uid types.UID, _ bool) bool { return services[uid] == nil })
+	maps.DeleteFunc(s.begun, func(uid types.UID, _ time.Time) bool { return services[uid] == nil })
 	return s.expected, maps.Clone(s.failing)
 }
