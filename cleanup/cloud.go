@@ -123,6 +123,7 @@ type Balancer struct {
 	// those among them that it lacks.
 	Rules, MissingRules []Rule
 	// ClosedPorts are the ports of wanted machines that the rules don't apply to.
+	// Balancers that report any also have OpenPort(context.Context, ClosedPort) error.
 	ClosedPorts []ClosedPort
 	// NodeSyncWipesRules is set where some releases of the controller manager
 	// delete the rules when they sync a change of the Nodes.

@@ -75,13 +75,16 @@ func (b balancers) describe(m match, hosts []cleanup.Host) cleanup.Balancer {
 	return balancer
 }
 
-// wantedHosts applies the CCM's two exclusions. It knows a Node by its provider
-// ID alone, and skips one that has none or another provider's.
+// wantedHosts applies the CCM's two exclusions: the node selector, and a provider
+// ID that is missing or another provider's.
 func wantedHosts(hosts []cleanup.Host, selector labels.Selector) []cleanup.Host {
 	var wanted []cleanup.Host
 	for _, host := range hosts {
 		id, ok := cloud.Naming.Parse(host.Node.ProviderID)
-		if ok && id == host.Machine.ID && selector.Matches(host.Node.Labels) {
+		selected := ok && id == host.Machine.ID && selector.Matches(host.Node.Labels)
+		// A dead CCM never sets the provider ID, nor the labels that a selector may name.
+		awaitsCCM := host.Node.Uninitialized && host.Node.ProviderID == "" && selector.Empty()
+		if selected || awaitsCCM {
 			wanted = append(wanted, host)
 		}
 	}

@@ -105,6 +105,19 @@ func TestALoadBalancerIsFoundAsTheCCMFindsIt(t *testing.T) {
 	}
 }
 
+func TestANodeThatAwaitsTheCCMIsWantedUnlessItsLabelsMatter(t *testing.T) {
+	world := newWorld(1)
+	world.AddBalancer("shop", "uid", 25)
+	hosts := hostsOf(world)
+	hosts[0].Node.ProviderID, hosts[0].Node.Uninitialized = "", true
+	cloud, _ := open(t, world, nil)
+	for selector, want := range map[string]int{"": 1, "topology.kubernetes.io/region!=fsn1": 0} {
+		if got := serving(t, cloud, hosts, service("uid", "node-selector="+selector))[0].Wanted; len(got) != want {
+			t.Errorf("selector %q wants %v", selector, got)
+		}
+	}
+}
+
 func TestExactlyTheNodesThatTheCCMWantsAreWanted(t *testing.T) {
 	world := newWorld(6)
 	world.AddBalancer("shop", "uid", 25)

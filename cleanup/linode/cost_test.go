@@ -2,9 +2,11 @@ package linode_test
 
 import (
 	"fmt"
+	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -174,6 +176,47 @@ func TestANodeLeavesTwoHundredNodeBalancersThatAllHaveIt(t *testing.T) {
 		a.SettleFully()
 		for i := range count {
 			equal(t, len(a.world.Nodes(fmt.Sprint("other-", i))), len(twoPorts))
+		}
+	})
+}
+
+func TestALaterDepartureDoesNotGoByAnUnfinishedSearch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const count = 20
+		a := newLargeAccount(t, simulator.Options{}, count, 0)
+		for i := range count {
+			a.world.Attach(fmt.Sprint("other-", i), a.victim.IP, a.victim.Name)
+		}
+		opened, err := a.Open()
+		if err != nil {
+			t.Fatal(err)
+		}
+		find := func(server sim.Server) ([]cleanup.Leftover, error) {
+			machines, err := opened.Cloud.Machines.Describe(t.Context(), []string{server.ID})
+			if err != nil {
+				t.Fatal(err)
+			}
+			departures := []cleanup.Departure{{Machine: machines[0], Began: time.Now()}}
+			return cleanup.Backends(opened.Cloud).Find(t.Context(), cleanup.Survey{Step: cleanup.Before, Departures: departures})
+		}
+		var reads atomic.Int32
+		a.Wire.Meddle(func(r *http.Request) sim.Mishap {
+			if strings.HasSuffix(r.URL.Path, "/configs") && reads.Add(1) == count {
+				return sim.Mishap{Status: http.StatusInternalServerError}
+			}
+			return sim.Mishap{}
+		})
+		if _, err := find(a.victim); err == nil {
+			t.Fatal("the first search was finished")
+		}
+
+		time.Sleep(time.Minute)
+		next := a.world.Servers()[2]
+		a.world.Attach("other-0", next.IP, next.Name)
+		found, err := find(next)
+		// The Service's own NodeBalancer has one more.
+		if err != nil || len(found) != len(twoPorts)+1 {
+			t.Errorf("found %v (%v), want a backend for each port", found, err)
 		}
 	})
 }

@@ -75,12 +75,12 @@ func (m *memory) keepUnfinished(readings map[int]reading) {
 	m.unfinished = readings
 }
 
-func (m *memory) takeUnfinished() map[int]reading {
+func (m *memory) takeUnfinished(since time.Time) map[int]reading {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	readings := map[int]reading{}
 	for id, r := range m.unfinished {
-		if time.Since(r.at) < resumeWithin {
+		if time.Since(r.at) < resumeWithin && !r.at.Before(since) {
 			readings[id] = r
 		}
 	}

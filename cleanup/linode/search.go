@@ -10,6 +10,7 @@ import (
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/cloud/linode"
 	"github.com/tidyscale/tidyscale/internal/machine"
+	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 // Backends reads every NodeBalancer in the machines' regions.
@@ -19,15 +20,18 @@ func (b balancers) Backends(ctx context.Context, machines []machine.Machine) ([]
 	if err != nil {
 		return nil, err
 	}
-	return b.search(ctx, near, addresses)
+	return b.search(ctx, near, addresses, time.Time{})
 }
 
 // BackendsOf is what the backends hook calls. In a large account it reads only
 // the NodeBalancers that may have one of the machines.
 func (b balancers) BackendsOf(ctx context.Context, survey cleanup.Survey) ([]cleanup.Backend, error) {
-	var machines []machine.Machine
+	var (
+		machines []machine.Machine
+		newest   time.Time
+	)
 	for _, d := range survey.Departures {
-		machines = append(machines, d.Machine)
+		machines, newest = append(machines, d.Machine), retry.Latest(newest, d.Began)
 	}
 	addresses := addressesOf(machines)
 	near, err := b.near(ctx, addresses)
@@ -38,7 +42,7 @@ func (b balancers) BackendsOf(ctx context.Context, survey cleanup.Survey) ([]cle
 	if err != nil {
 		return nil, err
 	}
-	return b.search(ctx, candidates, addresses)
+	return b.search(ctx, candidates, addresses, newest)
 }
 
 func addressesOf(machines []machine.Machine) map[machine.Address]bool {
@@ -75,8 +79,9 @@ func (b balancers) list(ctx context.Context) ([]linode.Balancer, error) {
 
 // search goes on where a long search stopped. The backends of 200 Services take
 // longer to list than one call may last, so starting over would never end.
-func (b balancers) search(ctx context.Context, candidates []linode.Balancer, addresses map[machine.Address]bool) ([]cleanup.Backend, error) {
-	readings := b.memory.takeUnfinished()
+// What was read before since may lack a backend, and is read again.
+func (b balancers) search(ctx context.Context, candidates []linode.Balancer, addresses map[machine.Address]bool, since time.Time) ([]cleanup.Backend, error) {
+	readings := b.memory.takeUnfinished(since)
 	var all []cleanup.Backend
 	for _, balancer := range candidates {
 		if _, done := readings[balancer.ID]; !done {

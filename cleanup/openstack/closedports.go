@@ -34,7 +34,7 @@ func (b *balancers) readServerPorts(ctx context.Context, subnetIDs []string, sub
 // filters nothing, and Neutron gives it no group.
 func closedPorts(service *corev1.Service, hosts []cleanup.Host, ports map[string][]port, memberSubnet, group string) (closed []cleanup.ClosedPort) {
 	for _, host := range hosts {
-		address := machine.Address{Network: memberSubnet, IP: memberIP(host.Node, service)}
+		address := machine.Address{Network: memberSubnet, IP: memberIP(host, service)}
 		for _, p := range ports[host.Machine.ID] {
 			filtered := p.Secured != nil && *p.Secured
 			if filtered && slices.Contains(p.addresses(), address) && !slices.Contains(p.Groups, group) {

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
@@ -108,8 +109,8 @@ func (s selector) matches(labels machine.Labels) bool {
 
 // memberIP is the Node's first address of the Service's first IP family,
 // internal ones before external. It is invalid if the Node has none.
-func memberIP(node *machine.Node, service *corev1.Service) netip.Addr {
-	for _, ip := range slices.Concat(node.InternalIPs, node.ExternalIPs) {
+func memberIP(host cleanup.Host, service *corev1.Service) netip.Addr {
+	for _, ip := range nodeIPs(host) {
 		if len(service.Spec.IPFamilies) == 0 || ip.Is6() == isIPv6(service) {
 			return ip
 		}
@@ -118,8 +119,16 @@ func memberIP(node *machine.Node, service *corev1.Service) netip.Addr {
 }
 
 // firstIP is memberIP for any IP family.
-func firstIP(node *machine.Node) netip.Addr {
-	return cmp.Or(slices.Concat(node.InternalIPs, node.ExternalIPs)...)
+func firstIP(host cleanup.Host) netip.Addr { return cmp.Or(nodeIPs(host)...) }
+
+// nodeIPs returns the addresses in a Node's status. A Node that OCCM has yet to
+// initialize may have none, and what it will get is certain only for a server with one.
+func nodeIPs(host cleanup.Host) []netip.Addr {
+	ips := slices.Concat(host.Node.InternalIPs, host.Node.ExternalIPs)
+	if len(ips) == 0 && host.Node.Uninitialized && len(host.Machine.Addresses) == 1 {
+		return []netip.Addr{host.Machine.Addresses[0].IP}
+	}
+	return ips
 }
 
 func isIPv6(service *corev1.Service) bool {

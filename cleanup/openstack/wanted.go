@@ -45,7 +45,7 @@ func (b *balancers) memberSubnet(s share, hosts []cleanup.Host) string {
 func (s share) detectSubnet(hosts []cleanup.Host) string {
 	var first string
 	for _, host := range hosts {
-		subnet := addressOf(host, memberIP(host.Node, s.service)).Network
+		subnet := addressOf(host, memberIP(host, s.service)).Network
 		if subnet == s.balancer.SubnetID {
 			return subnet
 		}
@@ -60,10 +60,10 @@ func (s share) wanted(port servedPort, hosts []cleanup.Host, memberSubnet string
 		m := member{Port: int(port.NodePort)}
 		if serial {
 			// OCCM then sets nothing else, and ignores the Service's IP family.
-			m.Address = firstIP(host.Node)
+			m.Address = firstIP(host)
 			m.Name = serialName(host.Node.Name, m.Address, m.Port)
 		} else {
-			m.Address = memberIP(host.Node, s.service)
+			m.Address = memberIP(host, s.service)
 			m.Name, m.SubnetID, m.MonitorPort = host.Node.Name, memberSubnet, monitorPort
 		}
 		if m.Address.IsValid() {

@@ -45,6 +45,8 @@ type Census struct {
 	index     *machine.Index
 	claims    Claims
 	homes     map[string][]netip.Addr // the Hosts' addresses, by network
+	// hasRouteController is set if the CCM has reported on any Host's route.
+	hasRouteController bool
 
 	// Probe fills these.
 	gone      map[string]bool
@@ -79,6 +81,7 @@ func Take(ctx context.Context, cloud cleanup.Cloud, nodes *machine.Nodes, depart
 		}
 		m := machines[match.Position]
 		c.Hosts = append(c.Hosts, cleanup.Host{Node: node, Machine: m})
+		c.hasRouteController = c.hasRouteController || node.Routed
 		for _, a := range m.Addresses {
 			c.homes[a.Network] = append(c.homes[a.Network], a.IP)
 		}

@@ -24,9 +24,13 @@ func (m MissingRoute) String() string { return fmt.Sprintf("%s (%s)", m.Node.Nam
 // They don't with an overlay network, or a network plug-in that hands out its
 // own ranges.
 func (c *Census) UsesRoutes(tables []cleanup.RouteTable) bool {
-	return slices.ContainsFunc(c.Hosts, func(h cleanup.Host) bool {
-		return h.Node.Routed || slices.ContainsFunc(h.Node.PodCIDRs, func(pods netip.Prefix) bool { return hasOwnRoute(h, pods, tables) })
-	})
+	return slices.ContainsFunc(c.Hosts, func(h cleanup.Host) bool { return c.isRouted(h, tables) })
+}
+
+// isRouted reports whether the pods of a Node are reached by a route to its pod
+// range. Where the route controller runs, those of all Nodes are.
+func (c *Census) isRouted(h cleanup.Host, tables []cleanup.RouteTable) bool {
+	return c.hasRouteController || slices.ContainsFunc(h.Node.PodCIDRs, func(pods netip.Prefix) bool { return hasOwnRoute(h, pods, tables) })
 }
 
 // MissingRoutes returns the pod ranges of Ready Nodes that no route leads to.
@@ -78,14 +82,15 @@ func hasOwnRoute(h cleanup.Host, pods netip.Prefix, tables []cleanup.RouteTable)
 // Heir returns the Node that has inherited the gateway of a route to a pod range
 // that no Node has, or nil. A machine with no Node is no heir: it may belong to
 // another cluster, and the route with it.
-func (c *Census) Heir(route cleanup.Route) *machine.Node {
+func (c *Census) Heir(route cleanup.Route, tables []cleanup.RouteTable) *machine.Node {
 	if HasRange(c.Nodes, route.Destination) {
 		return nil
 	}
 	for _, h := range c.Hosts {
 		// A Node with no pod range of that family may use any route through it.
 		hasOwnRange := slices.ContainsFunc(h.Node.PodCIDRs, func(pods netip.Prefix) bool { return sameFamily(pods, route.Destination) })
-		if hasOwnRange && slices.Contains(h.Machine.Addresses, route.Gateway) {
+		// So may one whose network plug-in ignores its pod range.
+		if hasOwnRange && slices.Contains(h.Machine.Addresses, route.Gateway) && c.isRouted(h, tables) {
 			return h.Node
 		}
 	}

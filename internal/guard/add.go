@@ -33,8 +33,7 @@ func (g *Guard) addAll(ctx context.Context, r *reading, s *corev1.Service, attem
 			err = errOutdated
 		}
 		attempts[i].err = err
-		if attempts[i].changedNothing() {
-			// The others would meet the same refusal.
+		if turnedAway(err) {
 			for j := i; j < len(attempts); j++ {
 				attempts[j].err = err
 			}

@@ -46,12 +46,13 @@ func (g *Guard) check(ctx context.Context) {
 }
 
 func (g *Guard) noteActivity(earlier, r *reading) {
+	departing := r.departingBackends()
 	for _, s := range r.subjects {
 		if g.ledgers[s.id()] == nil {
 			g.ledgers[s.id()] = newLedger()
 		}
 		l := g.ledgers[s.id()]
-		l.noteActivity(earlier.subject(s.Service.UID).Balancer, s.Balancer, r.began)
+		l.noteActivity(earlier.subject(s.Service.UID).Balancer, s.Balancer, departing, r.began)
 		g.activity = retry.Latest(g.activity, l.activity)
 	}
 }

@@ -3,9 +3,12 @@ package guard
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidyscale/tidyscale/internal/fault"
 	"github.com/tidyscale/tidyscale/internal/machine"
@@ -19,8 +22,9 @@ import (
 // The deletion in turn waits for what the guard had started before.
 
 const (
-	// syncTime is how long a sync that the guard asked for may go on adding Nodes.
-	syncTime = 15 * time.Second
+	// A sync that the guard asked for counts as running until the CCM reports its
+	// end. That report may be an earlier sync's, or never come, hence two limits.
+	shortestSync, longestSync = 15 * time.Second, 90 * time.Second
 	// interlockPoll is how often a deletion asks whether it may go on.
 	interlockPoll = 250 * time.Millisecond
 )
@@ -70,6 +74,8 @@ type interlock struct {
 	// requests counts the annotations that are on their way.
 	requests  int
 	syncUntil time.Time
+	// unreported has the time of each request whose sync has not been seen to end.
+	unreported map[types.UID]time.Time
 }
 
 func (l *interlock) beginAdding(machineID string) (end func()) {
@@ -85,13 +91,18 @@ func (l *interlock) beginAdding(machineID string) (end func()) {
 }
 
 // beginSync notes a request for a sync, unless hazard finds a reason against it.
-func (l *interlock) beginSync(hazard func() error) error {
+func (l *interlock) beginSync(service types.UID, hazard func() error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := hazard(); err != nil {
 		return err
 	}
 	l.requests++
+	if l.unreported == nil {
+		l.unreported = map[types.UID]time.Time{}
+	}
+	l.forgetOverdue()
+	l.unreported[service] = time.Now()
 	return nil
 }
 
@@ -99,13 +110,25 @@ func (l *interlock) endSync() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.requests--
-	l.syncUntil = time.Now().Add(syncTime)
+	l.syncUntil = time.Now().Add(shortestSync)
+}
+
+func (l *interlock) noteSyncEnded(service types.UID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.unreported, service)
+}
+
+func (l *interlock) forgetOverdue() {
+	maps.DeleteFunc(l.unreported, func(_ types.UID, asked time.Time) bool { return time.Since(asked) >= longestSync })
 }
 
 func (l *interlock) state() (adding []string, syncing bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.Clone(l.adding), l.requests > 0 || time.Now().Before(l.syncUntil)
+	l.forgetOverdue()
+	syncing = l.requests > 0 || len(l.unreported) > 0 || time.Now().Before(l.syncUntil)
+	return slices.Clone(l.adding), syncing
 }
 
 // AwaitRepairs returns once nothing that the guard has begun can still give

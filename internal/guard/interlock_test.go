@@ -99,6 +99,34 @@ func TestADeletionSeesEveryBackendThatTheGuardCauses(t *testing.T) {
 	}
 }
 
+func TestADeletionWaitsForTheEndOfASyncThatTheGuardAskedFor(t *testing.T) {
+	for syncTakes, wantWait := range map[time.Duration]time.Duration{
+		time.Second: 15 * time.Second, time.Minute: time.Minute, time.Hour: 90 * time.Second,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			w, asked := lacking(), make(chan struct{})
+			on(w, "Annotate", func(*ct.State) error {
+				close(asked)
+				return nil
+			})
+			var departing atomic.Bool
+			cfg := config(w, cleanup.Enforce)
+			cfg.Departing = func(id string) bool { return id == ct.ID(1) && departing.Load() }
+			g := guard.New(cfg)
+			run(t, g)
+
+			<-asked
+			began := time.Now()
+			departing.Store(true)
+			defer time.AfterFunc(syncTakes, func() { w.ReportSync("web", "EnsuredLoadBalancer") }).Stop()
+			err := g.AwaitRepairs(t.Context(), []machine.Machine{{ID: ct.ID(1)}})
+			if waited := time.Since(began).Truncate(time.Second); err != nil || waited != wantWait {
+				t.Errorf("beside a sync of %v it waited %v (%v), want %v", syncTakes, waited, err, wantWait)
+			}
+		})
+	}
+}
+
 func TestAQueuedAdditionIsWithdrawnWhenItsNodeOrServiceChanges(t *testing.T) {
 	for name, change := range map[string]func(*ct.State){
 		"tainted":   func(s *ct.State) { s.Node(3).Condemned = true },

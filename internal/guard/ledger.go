@@ -66,8 +66,8 @@ func recordID(kind Kind, key string) string { return string(kind) + " " + key }
 const longestChange = time.Minute
 
 // noteActivity compares two readings of the Service's load balancer. was is
-// zero at the first.
-func (l *ledger) noteActivity(was, is cleanup.Balancer, now time.Time) {
+// zero at the first. departing picks the backends that cleanup removes.
+func (l *ledger) noteActivity(was, is cleanup.Balancer, departing func(cleanup.Backend) bool, now time.Time) {
 	if !is.Busy {
 		l.busySince = time.Time{}
 	} else if l.busySince.IsZero() {
@@ -79,7 +79,10 @@ func (l *ledger) noteActivity(was, is cleanup.Balancer, now time.Time) {
 	if !sameRequest(was.Service, is.Service) {
 		l.edited, l.activity = now, now
 	}
-	busyForOthers := is.Busy && now.Sub(l.busySince) < longestChange && !l.adding()
+	busyForUs := l.adding() || slices.ContainsFunc(was.Backends, departing)
+	busyForOthers := is.Busy && now.Sub(l.busySince) < longestChange && !busyForUs
+	was.Backends = slices.DeleteFunc(slices.Clone(was.Backends), departing)
+	is.Backends = slices.DeleteFunc(slices.Clone(is.Backends), departing)
 	if busyForOthers || l.backendsChanged(was, is) {
 		l.activity = now
 	}

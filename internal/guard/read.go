@@ -114,6 +114,19 @@ func (r *reading) subject(service types.UID) subject {
 
 func (r *reading) found(service types.UID) bool { return r.subject(service).ID != "" }
 
+// departingBackends returns a test for the backends of machines that cleanup is dealing with.
+func (r *reading) departingBackends() func(cleanup.Backend) bool {
+	var departing []cleanup.Host
+	if r.census != nil {
+		departing = slices.DeleteFunc(slices.Clone(r.census.Hosts), func(h cleanup.Host) bool { return !r.census.Departing(h.Machine.ID) })
+	}
+	index := indexHosts(departing)
+	return func(b cleanup.Backend) bool {
+		_, found := index.find(b)
+		return found
+	}
+}
+
 // rules returns the firewall rules that were in place.
 func (r *reading) rules() []cleanup.Rule {
 	var rules []cleanup.Rule

@@ -68,7 +68,7 @@ func (r *record) conclude(a attempt, now time.Time, settings Settings) time.Time
 	if a.err != nil {
 		r.retry = r.retry.After("", now, shortestGap, settings.AlertInterval)
 	}
-	if a.changedNothing() {
+	if a.mayWorkLater() {
 		return r.retry.NextTry
 	}
 	if r.stage != syncRequested {
@@ -87,11 +87,16 @@ func (r *record) conclude(a attempt, now time.Time, settings Settings) time.Time
 	return now.Add(secondLook)
 }
 
-// changedNothing reports whether the attempt failed in a way that doesn't count
-// toward giving up: the same request may work later.
-func (a attempt) changedNothing() bool {
+// mayWorkLater reports whether the attempt failed in a way that doesn't count
+// toward giving up. A 503 or a lost reply is one: the next check reads what happened.
+func (a attempt) mayWorkLater() bool {
 	if a.err == nil {
 		return false
 	}
-	return a.aim == syncRequested || fault.Is(a.err, fault.TryLater) || fault.IsDenied(a.err)
+	return a.aim == syncRequested || turnedAway(a.err) || fault.Is(a.err, fault.OutcomeUnknown)
+}
+
+// turnedAway reports whether any other request would now fail in the same way.
+func turnedAway(err error) bool {
+	return fault.Is(err, fault.TryLater) || fault.IsDenied(err)
 }

@@ -200,7 +200,7 @@ func TestGivesUpOnAFaultThatKeepsComingBackAndSaysHowToResume(t *testing.T) {
 
 func TestWhenAnAdditionFails(t *testing.T) {
 	for err, wantGivenUp := range map[error]bool{
-		fault.Errorf(fault.Permanent, "invalid"): true, errors.New("reply lost"): true,
+		fault.Errorf(fault.Permanent, "invalid"): true, errors.New("reply lost"): false,
 		fault.Errorf(fault.TryLater, "busy"): false, fault.Denied("401", errors.New("bad token")): false,
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -210,6 +210,25 @@ func TestWhenAnAdditionFails(t *testing.T) {
 			pass(time.Hour)
 			if got := g.Status().Faults[0].GivenUp; got != wantGivenUp || got && w.State().Count("AddBackend") != 3 {
 				t.Errorf("%s: given up: %t, after %d attempts", err, got, w.State().Count("AddBackend"))
+			}
+		})
+	}
+}
+
+func TestARuleComesBackHoweverLongTheCloudAnswered503(t *testing.T) {
+	for _, trouble := range []time.Duration{20 * time.Second, time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			w, over := wiped(), time.Now().Add(trouble)
+			on(w, "AddRule", func(*ct.State) error {
+				if time.Now().Before(over) {
+					return fault.Errorf(fault.OutcomeUnknown, "503")
+				}
+				return nil
+			})
+			start(t, w, cleanup.Enforce)
+			pass(trouble + time.Minute)
+			if s := w.State(); len(s.Rules) != 1 || len(s.Told(event.BalancerGivenUp)) > 0 {
+				t.Errorf("after %v of errors: rules %v, Events %v", trouble, s.Rules, reasons(w))
 			}
 		})
 	}

@@ -43,7 +43,7 @@ func (g *Guard) requestSync(ctx context.Context, r *reading, s *corev1.Service) 
 	if err != nil {
 		return err
 	}
-	err = g.writes.beginSync(func() error {
+	err = g.writes.beginSync(s.UID, func() error {
 		nodes, err := g.cfg.Cluster.Nodes()
 		if err != nil {
 			return fmt.Errorf("reading Nodes: %w", err)

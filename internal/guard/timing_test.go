@@ -136,6 +136,59 @@ func TestDoesNotWaitForAControllerThatHasFailedHereAndIsBusyElsewhere(t *testing
 	})
 }
 
+func TestDoesNotTakeCleanupsRemovalsForTheControllersWork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const nodes, newcomer = 20, 40
+		w := ct.New(nodes)
+		cfg := config(w, cleanup.Enforce)
+		cfg.Departing = func(id string) bool { return id != ct.ID(nodes) && id != ct.ID(newcomer) }
+		run(t, guard.New(cfg))
+		pass(time.Hour)
+		w.Edit(func(s *ct.State) { s.Join(newcomer) })
+		for leaver := 1; leaver <= 6; leaver++ {
+			w.Edit(func(s *ct.State) { s.DropBackend(leaver) })
+			pass(5 * time.Second)
+		}
+		if !serves(w, newcomer) {
+			t.Errorf("no backend after 30 s: %v", reasons(w))
+		}
+	})
+}
+
+func TestDoesNotAskAControllerThatIsInTheMiddleOfASync(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := ct.New(3)
+		start(t, w, cleanup.Enforce)
+		pass(time.Hour)
+		w.Edit(func(s *ct.State) { s.Join(4) })
+		pass(5 * time.Second)
+		w.ReportSync("web", "EnsuringLoadBalancer")
+		pass(15 * time.Second)
+		if w.State().Count("Annotate", "AddBackend") > 0 {
+			t.Errorf("it did not wait: %v", reasons(w))
+		}
+		// This sync never ends.
+		pass(20 * time.Second)
+		if !serves(w, 4) {
+			t.Errorf("no backend: %v", reasons(w))
+		}
+	})
+}
+
+func TestAsksForNoSyncWhileTheControllersOwnAreFailing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := ct.New(3)
+		start(t, w, cleanup.Enforce)
+		pass(time.Hour)
+		w.Edit(func(s *ct.State) { s.Join(4) })
+		w.ReportSync("web", "UpdateLoadBalancerFailed")
+		pass(15 * time.Second)
+		if !serves(w, 4) || w.State().Count("Annotate") > 0 {
+			t.Errorf("backends %v, Events %v", w.State().Backends, reasons(w))
+		}
+	})
+}
+
 func TestWaitsAMinuteAtMostForABusyLoadBalancer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := lacking()

@@ -74,6 +74,7 @@ func (g *Guard) watchSyncs(ctx context.Context) {
 			default:
 				return
 			}
+			g.writes.noteSyncEnded(e.InvolvedObject.UID)
 			g.schedule.checkWithin(gather)
 		})
 	})

@@ -16,16 +16,17 @@ import (
 // slim keeps what tidyscale needs of a Node, and no reference to the rest.
 func slim(n *corev1.Node, annotations []string) *machine.Node {
 	node := &machine.Node{
-		Name:        n.Name,
-		UID:         string(n.UID),
-		ProviderID:  n.Spec.ProviderID,
-		SystemUUID:  n.Status.NodeInfo.SystemUUID,
-		Created:     n.CreationTimestamp.UTC(),
-		Ready:       slices.ContainsFunc(n.Status.Conditions, saysReady),
-		Condemned:   slices.ContainsFunc(n.Spec.Taints, condemns),
-		Terminating: n.DeletionTimestamp != nil,
-		Routed:      slices.ContainsFunc(n.Status.Conditions, setByRouteController),
-		Labels:      machine.PackLabels(n.Labels),
+		Name:          n.Name,
+		UID:           string(n.UID),
+		ProviderID:    n.Spec.ProviderID,
+		SystemUUID:    n.Status.NodeInfo.SystemUUID,
+		Created:       n.CreationTimestamp.UTC(),
+		Ready:         slices.ContainsFunc(n.Status.Conditions, saysReady),
+		Condemned:     slices.ContainsFunc(n.Spec.Taints, condemns),
+		Uninitialized: slices.ContainsFunc(n.Spec.Taints, isUninitialized),
+		Terminating:   n.DeletionTimestamp != nil,
+		Routed:        slices.ContainsFunc(n.Status.Conditions, setByRouteController),
+		Labels:        machine.PackLabels(n.Labels),
 	}
 	for _, address := range n.Status.Addresses {
 		ip, err := netip.ParseAddr(address.Address)
@@ -62,6 +63,10 @@ func setByRouteController(c corev1.NodeCondition) bool {
 }
 
 func condemns(t corev1.Taint) bool { return t.Key == "ToBeDeletedByClusterAutoscaler" }
+
+func isUninitialized(t corev1.Taint) bool {
+	return t.Key == "node.cloudprovider.kubernetes.io/uninitialized"
+}
 
 // nodeSet holds the watched Nodes. A snapshot is made when one is asked for,
 // so a burst of changes costs one copy, and a heartbeat costs none.

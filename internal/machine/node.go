@@ -23,6 +23,9 @@ type Node struct {
 	Ready   bool      `json:"-"`
 	// Condemned is set while the Node has the autoscaler's ToBeDeleted taint.
 	Condemned bool `json:"-"`
+	// Uninitialized is set while the Node waits for the cloud controller manager
+	// to give it its provider ID, addresses and labels.
+	Uninitialized bool `json:"-"`
 	// Terminating is set once the Node has a deletion timestamp.
 	Terminating bool `json:"-"`
 	// Routed is set if the route controller has reported on the Node, which

@@ -133,12 +133,13 @@ func unfoundNotes(services []*corev1.Service, balancers []cleanup.Balancer) []st
 
 // deadAmong returns, once each, the candidates that a probed census proves dead,
 // and a note if routes that look stale can't be proved so.
-func deadAmong(own []candidate, c *census.Census, usesRoutes bool) (dead []candidate, notes []string) {
+func deadAmong(own []candidate, c *census.Census, tables []cleanup.RouteTable) (dead []candidate, notes []string) {
+	usesRoutes := c.UsesRoutes(tables)
 	have, unproven := map[string]bool{}, 0
 	for _, cand := range own {
 		proof, route := c.Dead(cand.target), cand.leftover.Route
 		if proof == "" && route != nil && usesRoutes && !census.HasRange(c.Nodes, route.Destination) {
-			heir := c.Heir(*route)
+			heir := c.Heir(*route, tables)
 			if heir == nil {
 				unproven++
 				continue
@@ -154,7 +155,7 @@ func deadAmong(own []candidate, c *census.Census, usesRoutes bool) (dead []candi
 	}
 	if unproven > 0 {
 		notes = append(notes, fmt.Sprintf("Routes to pod ranges that no Node has, which are not swept: %d. "+
-			"What has their gateways is not a Node with a pod range, and may be another cluster's machine.", unproven))
+			"What has their gateways is not a Node with a pod range that is routed. It may be using them, or be another cluster's machine.", unproven))
 	}
 	return dead, notes
 }

@@ -60,6 +60,9 @@ func TestWhichRoutesGo(t *testing.T) {
 		{name: "a range that no Node has, through a Node", route: inherited, goes: true},
 		{name: "the same, through a machine with no Node", route: inherited, change: func(s *ct.State) { s.DropNode(2) }, note: "another cluster's machine"},
 		{name: "the same, through a Node with no pod range", route: inherited, change: func(s *ct.State) { s.Node(2).PodCIDRs = nil }, note: "not a Node with a pod range"},
+		{name: "the same, through a Node whose network plug-in ignores its pod range", route: inherited, note: "may be using them", change: func(s *ct.State) {
+			s.Tables[0].Routes = slices.DeleteFunc(s.Tables[0].Routes, func(r cleanup.Route) bool { return r == ct.Route(2) })
+		}},
 		{name: "the same, without Kubernetes", route: inherited, configure: func(c *sweep.Config) { c.Cluster = nil }},
 		{name: "the same, when a Node gets the range just before the removal", route: inherited, change: func(s *ct.State) {
 			s.Before = func(s *ct.State, method string) error {
@@ -175,6 +178,8 @@ func TestNeverLosesAForeignOrLiveRouteOrBackend(t *testing.T) {
 				s.NameMachines()
 			}
 			fates := rapid.SliceOfN(rapid.SampledFrom([]string{"node", "machine", "only node", "alias", "gone", "gone"}), 0, 20).Draw(t, "fates")
+			// No Node but the first has a route to its own range.
+			s.Node(1).Routed = rapid.Bool().Draw(t, "routeController")
 			hasNode := map[int]bool{1: true}
 			for n, fate := range fates {
 				hasNode[n+2] = fate == "node" || fate == "only node"
@@ -187,7 +192,7 @@ func TestNeverLosesAForeignOrLiveRouteOrBackend(t *testing.T) {
 				pods := ct.Route(owner).Destination.String()
 				routes := []cleanup.Route{route(pods, ct.Address(i)), route(pods, theirs), route("0.0.0.0/0", ct.Address(i)), route("10.0.0.0/8", ct.Address(i)), route("10.43.1.0/24", ct.Address(i))}
 				backends := []cleanup.Backend{s.Backend("web", i), s.Backend("theirs", i), {Balancer: "web", Pool: "web", Address: address("other", ct.Address(i).IP.String())}}
-				inherited := fate == "node" && !hasNode[owner]
+				inherited := fate == "node" && !hasNode[owner] && s.Node(1).Routed
 				deadRoutes[routes[0]] = fate == "gone" || inherited
 				deadBackends[backends[0].Key()] = fate == "gone" || fate == "alias" && s.ByMachine
 				s.AddRoutes(rapid.SliceOfDistinct(rapid.SampledFrom(routes), rapid.ID).Draw(t, "routes")...)

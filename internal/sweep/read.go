@@ -75,7 +75,7 @@ func (s *Sweeper) read(ctx context.Context) (reading, error) {
 		return r, nil
 	}
 	r.usesRoutes, r.missing = c.UsesRoutes(r.tables), c.MissingRoutes(r.tables)
-	dead, deadNotes := deadAmong(own, c, r.usesRoutes)
+	dead, deadNotes := deadAmong(own, c, r.tables)
 	r.dead, r.notes = dead, append(r.notes, deadNotes...)
 	return r, nil
 }

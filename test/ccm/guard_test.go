@@ -17,13 +17,26 @@ import (
 const repairTime = 30 * time.Second
 
 func TestANewNodeBecomesABackendAlthoughTheCCMIsDead(t *testing.T) {
-	// Nothing else would give the Node its provider ID.
 	scenario(t, setup{size: 2, providerIDs: true}, func(_ *testing.T, s *scene) {
 		s.startTidyscale(enforcing)
 		s.stopCCM()
 		s.grow(1)
 		s.within(repairTime, "the new Node is a backend", func() error { return s.servesOnly(s.Servers()...) })
 		s.awaitEvent(event.BalancerRepaired)
+	})
+}
+
+func TestANodeThatADeadCCMNeverInitializesBecomesABackend(t *testing.T) {
+	scenario(t, setup{size: 2, noNodeIPs: true}, func(_ *testing.T, s *scene) {
+		s.startTidyscale(enforcing)
+		s.stopCCM()
+		s.grow(1)
+		s.within(repairTime, "the new Node is a backend", func() error { return s.servesOnly(s.Servers()...) })
+
+		// The CCM then wants the same.
+		s.startCCM(ccmSettings{})
+		s.awaitInitialized(s.Servers()...)
+		s.stays(s.either(time.Hour, 5*time.Second), func() error { return s.servesOnly(s.Servers()...) })
 	})
 }
 
@@ -83,7 +96,9 @@ func TestTheGuardWantsJustTheNodesThatTheCCMWants(t *testing.T) {
 		}
 		// Without a change in Kubernetes, the next check is on the guard's timer.
 		s.annotateService("example.com/check", "now")
-		s.within(repairTime, "the backends are back", asTheCCMWants)
+		s.within(repairTime, "the first backend is back", func() error { return s.serves(wanted[0]) })
+		// Hetzner takes 5 s over each.
+		s.within(2*5*time.Second+time.Second, "the other two are back", asTheCCMWants)
 		s.stays(s.either(time.Hour, 5*time.Second), asTheCCMWants)
 	})
 }

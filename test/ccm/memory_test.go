@@ -49,7 +49,10 @@ func newMemoryScene(t *testing.T, from setup) *scene {
 	r := rig.Prepare(t, rig.Options{
 		World: world, KubeletsOnly: true, NotReadyAfter: from.notReadyAfter,
 		Kubelet: func(_ sim.Server, node *machine.Node) bool {
-			node.Annotations = nil
+			node.Annotations, node.Uninitialized = nil, true
+			if from.noNodeIPs {
+				node.InternalIPs, node.ExternalIPs = nil, nil
+			}
 			if !from.providerIDs {
 				node.ProviderID = ""
 			}

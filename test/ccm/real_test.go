@@ -73,6 +73,9 @@ func newRealScene(t *testing.T, from setup) *scene {
 	p.cluster.RunScheduler(t)
 	p.cluster.RunRegistrar(t, stage.Registrar{Fleet: world, NotReadyAfter: from.notReadyAfter, Edit: func(server sim.Server, node *corev1.Node) {
 		node.Annotations[scaleDownDisabled] = "true"
+		if from.noNodeIPs {
+			node.Status.Addresses = nil
+		}
 		if from.providerIDs {
 			node.Spec.ProviderID = server.ProviderID
 		}

@@ -56,6 +56,8 @@ type setup struct {
 	// providerIDs has kubelets register with a provider ID. Otherwise a Node
 	// has none until the CCM has seen it.
 	providerIDs bool
+	// noNodeIPs has them register with no address, as they do without --node-ip.
+	noNodeIPs bool
 	// notReadyAfter is how long a Node stays Ready after its machine has gone.
 	// The CCM deletes it only after that.
 	notReadyAfter time.Duration

@@ -3,6 +3,7 @@ package ccm
 import (
 	"context"
 	"maps"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -60,7 +61,10 @@ func (c *CCM) initialize(server sim.Server, node *machine.Node) {
 	annotations := map[string]string{}
 	maps.Copy(annotations, server.Annotations)
 	maps.Copy(annotations, node.Annotations)
-	node.ProviderID, node.Annotations = server.ProviderID, annotations
+	node.ProviderID, node.Annotations, node.Uninitialized = server.ProviderID, annotations, false
+	if len(node.InternalIPs) == 0 {
+		node.InternalIPs = []netip.Addr{server.IP}
+	}
 	if c.Initialize != nil {
 		c.Initialize(server, node)
 	}

@@ -42,6 +42,9 @@ func (r routes) List(nodes []*machine.Node) (all []ccm.Route, err error) {
 // Create adds the route first, and rolls it back if no port has the Node's
 // address. Whichever port does have it gets the pod CIDR as an address pair.
 func (r routes) Create(node *machine.Node, podCIDR netip.Prefix) error {
+	if len(node.InternalIPs) == 0 {
+		return errors.New("no address found for host")
+	}
 	added := route{podCIDR, node.InternalIPs[0]}
 	before, err := r.read()
 	if err != nil || slices.Contains(before, added) {
