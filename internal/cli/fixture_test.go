@@ -110,7 +110,7 @@ func (s *shell) host(handler http.Handler) (url string) {
 
 // section hosts a world, and exports its secrets.
 func (s *shell) section(world sim.World) (config.Cloud, *sim.Wire) {
-	wire := sim.NewWire(world)
+	wire := sim.NewTestWire(s.t, world)
 	settings, env := world.Settings(s.host(wire))
 	for name, value := range env {
 		s.env[name] = value

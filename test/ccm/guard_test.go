@@ -33,9 +33,12 @@ func TestANodeThatADeadCCMNeverInitializesBecomesABackend(t *testing.T) {
 		s.grow(1)
 		s.within(repairTime, "the new Node is a backend", func() error { return s.servesOnly(s.Servers()...) })
 
-		// The CCM then wants the same.
+		// The CCM then wants the same. Hetzner's may first sync without the provider
+		// ID, drop the target, and add it again.
 		s.startCCM(ccmSettings{})
 		s.awaitInitialized(s.Servers()...)
+		time.Sleep(5 * time.Second)
+		s.await(func() error { return s.servesOnly(s.Servers()...) })
 		s.stays(s.either(time.Hour, 5*time.Second), func() error { return s.servesOnly(s.Servers()...) })
 	})
 }

@@ -63,7 +63,9 @@ func TestAServiceWhoseLoadBalancerIsGoneIsReported(t *testing.T) {
 			t.Errorf("the Event is %+v", told)
 		}
 		// It is no failure, because something other than this cloud may serve the Service.
-		warns := func(f doctor.Finding) bool { return f.Severity == account.Warning && strings.Contains(f.Check, "default/web") }
+		warns := func(f doctor.Finding) bool {
+			return f.Severity == account.Warning && strings.Contains(f.Check, "default/web")
+		}
 		if findings := s.doctor(); !slices.ContainsFunc(findings, warns) {
 			t.Errorf("doctor says %+v", findings)
 		}

@@ -91,37 +91,44 @@ func TestWithCleanupAHamperedCCMsNodeBalancerFollowsTheNodes(t *testing.T) {
 	})
 }
 
-func TestARepairAddsWhatLinodesCCMAdds(t *testing.T) {
-	t.Parallel()
-	for name, reach := range map[string]linode.Reach{"private": linode.ByPrivateIP, "vpc": linode.ByVPC, "ipv6": linode.ByIPv6} {
-		from := setup{cloud: "linode", size: 2, world: linodeWorld(linode.Options{Reach: reach, Frontend: reach == linode.ByVPC})}
-		from.service = func(service *corev1.Service) {
-			service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{Name: "dns", Protocol: corev1.ProtocolUDP, Port: 53, NodePort: 30053})
-			if reach == linode.ByIPv6 {
-				service.Annotations = map[string]string{"service.beta.kubernetes.io/linode-loadbalancer-enable-ipv6-backends": "true"}
-			}
+func TestARepairAddsThePrivateBackendsThatLinodesCCMAdds(t *testing.T) {
+	compareRepairWithCCM(t, linode.ByPrivateIP)
+}
+
+func TestARepairAddsTheVPCBackendsThatLinodesCCMAdds(t *testing.T) {
+	compareRepairWithCCM(t, linode.ByVPC)
+}
+
+func TestARepairAddsTheIPv6BackendsThatLinodesCCMAdds(t *testing.T) {
+	compareRepairWithCCM(t, linode.ByIPv6)
+}
+
+func compareRepairWithCCM(t *testing.T, reach linode.Reach) {
+	from := setup{cloud: "linode", size: 2, world: linodeWorld(linode.Options{Reach: reach, Frontend: reach == linode.ByVPC})}
+	from.service = func(service *corev1.Service) {
+		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{Name: "dns", Protocol: corev1.ProtocolUDP, Port: 53, NodePort: 30053})
+		if reach == linode.ByIPv6 {
+			service.Annotations = map[string]string{"service.beta.kubernetes.io/linode-loadbalancer-enable-ipv6-backends": "true"}
 		}
-		t.Run(name, func(t *testing.T) {
-			scenario(t, from, func(t *testing.T, s *scene) {
-				complete := func() error {
-					if n := len(linodeBackends(s)); n != 4 {
-						return fmt.Errorf("there are %d backends for two Nodes and two ports", n)
-					}
-					return nil
-				}
-				s.await(complete)
-				s.stopCCM()
-				byCCM := linodeBackends(s)
-				for _, server := range s.Servers() {
-					s.DropBackend(server)
-				}
-				s.startTidyscale(enforcing)
-				s.await(complete)
-				byAddress := cmpopts.SortSlices(func(a, b linode.Node) int { return a.Address.Compare(b.Address) })
-				if diff := cmp.Diff(byCCM, linodeBackends(s), byAddress, cmpopts.IgnoreFields(linode.Node{}, "ID"), cmpopts.EquateComparable(netip.AddrPort{})); diff != "" {
-					t.Errorf("(-the CCM's +tidyscale's):\n%s", diff)
-				}
-			})
-		})
 	}
+	scenario(t, from, func(t *testing.T, s *scene) {
+		complete := func() error {
+			if n := len(linodeBackends(s)); n != 4 {
+				return fmt.Errorf("there are %d backends for two Nodes and two ports", n)
+			}
+			return nil
+		}
+		s.await(complete)
+		s.stopCCM()
+		byCCM := linodeBackends(s)
+		for _, server := range s.Servers() {
+			s.DropBackend(server)
+		}
+		s.startTidyscale(enforcing)
+		s.await(complete)
+		byAddress := cmpopts.SortSlices(func(a, b linode.Node) int { return a.Address.Compare(b.Address) })
+		if diff := cmp.Diff(byCCM, linodeBackends(s), byAddress, cmpopts.IgnoreFields(linode.Node{}, "ID"), cmpopts.EquateComparable(netip.AddrPort{})); diff != "" {
+			t.Errorf("(-the CCM's +tidyscale's):\n%s", diff)
+		}
+	})
 }

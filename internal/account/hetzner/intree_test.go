@@ -38,16 +38,16 @@ func (v variables) settings(nodes ...string) (*hetzner.Settings, error) {
 
 func encode(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 
-func open(settings *hetzner.Settings, cloud *simulated.Cloud) (*account.Account, error) {
+func open(t *testing.T, settings *hetzner.Settings, cloud *simulated.Cloud) (*account.Account, error) {
 	return settings.Open(account.Env{
 		Getenv:    variables{"HCLOUD_TOKEN": simulated.Token}.get,
-		Transport: func(http.RoundTripper) http.RoundTripper { return sim.NewWire(cloud) },
+		Transport: func(http.RoundTripper) http.RoundTripper { return sim.NewTestWire(t, cloud) },
 	})
 }
 
 func firstDriver(t *testing.T, settings *hetzner.Settings, cloud *simulated.Cloud) nodegroups.Driver {
 	t.Helper()
-	opened, err := open(settings, cloud)
+	opened, err := open(t, settings, cloud)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -200,7 +200,7 @@ func TestAClearTextEndpointWorksWithAWarningInTreeAndIsRefusedInAFile(t *testing
 		var log strings.Builder
 		opened, err := settings.Open(account.Env{
 			Getenv: getenv, Log: slog.New(slog.NewTextHandler(&log, nil)),
-			Transport: func(http.RoundTripper) http.RoundTripper { return sim.NewWire(simulated.New(0)) },
+			Transport: func(http.RoundTripper) http.RoundTripper { return sim.NewTestWire(t, simulated.New(0)) },
 		})
 		if err != nil {
 			t.Fatal(err)

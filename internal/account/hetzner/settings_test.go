@@ -60,7 +60,7 @@ func TestWrongSettingsAreNamedBeforeAnyRequest(t *testing.T) {
 		"Hetzner takes 32768": userData(strings.Repeat("SECRET", 6000)),
 		"not UTF-8":           userData("\x1f\x8bSECRET"),
 	} {
-		if _, err := open(settingsWith(edit), nil); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
+		if _, err := open(t, settingsWith(edit), nil); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -94,7 +94,7 @@ func TestTheDoctorFindsWhatWouldGoWrong(t *testing.T) {
 		},
 	} {
 		cloud := simulated.New(0)
-		opened, err := open(settingsWith(func(s *hetzner.Settings, g *hetzner.Group) {
+		opened, err := open(t, settingsWith(func(s *hetzner.Settings, g *hetzner.Group) {
 			g.UserDataFile = userData
 			spoil(cloud, s)
 		}), cloud)

@@ -171,7 +171,7 @@ func TestAChangeOutlastsANeighbourAndAFailedPoll(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newProject(t, 0)
 		routes := p.addRoutes(2)
-		go removeRoute(t.Context(), connect(sim.NewWire(p.cloud)), routes[0]) //nolint:errcheck // The end state shows it.
+		go removeRoute(t.Context(), connect(sim.NewTestWire(t, p.cloud)), routes[0]) //nolint:errcheck // The end state shows it.
 		synctest.Wait()
 		p.once("/actions?", sim.Mishap{Status: http.StatusBadGateway})
 		if err := removeRoute(t.Context(), p.client, routes[1]); err != nil || len(p.cloud.Routes()) > 0 {
