@@ -2,10 +2,17 @@
 // machine a node is, and the way from an accepted request to a changed cloud.
 //
 // A [Provider] answers reads from memory. It validates a change, journals it
-// and returns; each group's loop then carries it out through a [Driver].
-// Deciding is apart from doing: a turn edits the journal from the last
-// observation, the time and cleanup's progress, and makes no request.
+// and returns. Each group's loop (loop.go) then carries it out through a [Driver].
 //
-// To follow one deletion, read delete.go, plan.go and gone.go, and then package
-// cleanup. loop.go runs them.
+// A group's journal holds three kinds of work, each with files of its own name:
+//
+//   - A deletion is one member that is to go.
+//   - A launch is one machine that was asked for.
+//   - A resize is the request in flight to a cloud that takes only a count.
+//
+// Each has a phase, which follows from its journalled fields, and one switch
+// that chooses its next step. Those switches run inside a txn, which edits the
+// journal and makes no request.
+//
+// To follow one deletion, start with deletion_request.go and deletion_step.go.
 package nodegroups

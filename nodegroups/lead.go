@@ -48,9 +48,9 @@ func (t *term) awaits(s state) bool {
 	if s.caughtUp || s.retired() || age >= catchUpFor {
 		return false
 	}
-	// While the cloud is slow, a sighting from just before the term will do for
+	// While the cloud is slow, a snapshot from just before the term will do for
 	// a group that has no work.
-	recent := s.seen != nil && t.began.Sub(s.seen.at) < s.spec.Pace.Idle
+	recent := s.snapshot != nil && t.began.Sub(s.snapshot.at) < s.spec.Pace.Idle
 	idle := s.book != nil && !s.record().unfinished()
 	return age <= time.Second || !recent || !idle
 }
@@ -75,7 +75,7 @@ func (p *Provider) leadCloud(ctx context.Context, cloud *Cloud, store journal.St
 	running := map[*group]bool{}
 	keeper := &rosterKeeper{provider: p, cloud: cloud, store: store}
 	// Groups that are already known don't wait for the cloud to list them again.
-	for wait := time.Duration(0); ; {
+	for pause := time.Duration(0); ; {
 		if err := keeper.update(ctx); err != nil && ctx.Err() == nil {
 			p.warn(cloud, "A restart may forget the work of a group with no machine: %v", err)
 		}
@@ -85,11 +85,12 @@ func (p *Provider) leadCloud(ctx context.Context, cloud *Cloud, store journal.St
 				loops.Go(func() { g.lead(ctx, store) })
 			}
 		}
-		if !retry.Wait(ctx, wait, nil) {
+		if !retry.Wait(ctx, pause, nil) {
 			return
 		}
-		if wait = listEvery; !p.list(ctx, cloud) {
-			wait = listEvery / 4
+		pause = listEvery
+		if !p.list(ctx, cloud) {
+			pause = listEvery / 4
 		}
 	}
 }

@@ -44,7 +44,9 @@ func (p *Provider) Survey(ctx context.Context) error {
 	p.mu.Unlock()
 	for _, g := range p.all() {
 		s := g.current()
-		if _, v := g.offered(); v != nil || s.trouble == nil && s.templateErr == nil {
+		_, v := g.offered()
+		untroubled := s.trouble == nil && s.templateErr == nil
+		if v != nil || untroubled {
 			return nil
 		}
 		troubles = append(troubles, fmt.Errorf("group %q: %w", g.id, errors.Join(s.trouble, s.templateErr)))
@@ -63,7 +65,8 @@ func (p *Provider) list(ctx context.Context, cloud *Cloud) (whole bool) {
 	if ctx.Err() != nil {
 		return false
 	}
-	if err = p.merge(cloud, specs, err); err != nil {
+	err = p.merge(cloud, specs, err)
+	if err != nil {
 		p.warn(cloud, "Not all groups can be listed: %v", err)
 	}
 	return err == nil
@@ -88,8 +91,9 @@ func (p *Provider) merge(cloud *Cloud, specs []Spec, err error) error {
 			groups = slices.Insert(groups, i, newGroup(p, cloud, spec))
 		case groups[i].cloud == cloud:
 			asleep := groups[i].current().dormant()
-			if groups[i].configure(spec); asleep {
-				groups[i].nudge()
+			groups[i].configure(spec)
+			if asleep {
+				groups[i].wakeUp()
 			}
 		default:
 			err = errors.Join(err, fault.Errorf(fault.Permanent, "%s has a group with the id %q too; rename one", groups[i].cloud.Name, spec.ID))

@@ -9,24 +9,25 @@ import (
 )
 
 const (
-	// madeUpReason marks a node that the autoscaler made up for an instance.
-	madeUpReason = "k8s.io/cluster-autoscaler/fake-node-reason"
-	unregistered = "unregistered"
+	// fakeNodeReason marks a node that the autoscaler made up for an instance with no Node.
+	fakeNodeReason = "k8s.io/cluster-autoscaler/fake-node-reason"
+	unregistered   = "unregistered"
 	// templateLabel marks a node that it made up from a group's template.
 	templateLabel = "cluster-autoscaler.kubernetes.io/template-node"
 	templateName  = "template-node-for-"
 )
 
-// madeUp reports whether the reference names an instance and not a Node. The
+// isFakeNode reports whether the reference names an instance and not a Node. The
 // autoscaler deletes those without a drain.
-func (r NodeRef) madeUp() bool {
-	return r.Annotations[madeUpReason] != "" || r.Name == r.ProviderID
+func (r NodeRef) isFakeNode() bool {
+	return r.Annotations[fakeNodeReason] != "" || r.Name == r.ProviderID
 }
 
 // isTemplate reports whether the reference names no machine at all, although
 // it may carry a provider ID copied from one.
 func (r NodeRef) isTemplate() bool {
-	return r.Labels[templateLabel] == "true" || r.ProviderID == "" && strings.HasPrefix(r.Name, templateName)
+	namedAsTemplate := r.ProviderID == "" && strings.HasPrefix(r.Name, templateName)
+	return r.Labels[templateLabel] == "true" || namedAsTemplate
 }
 
 // evidence adds to a reference what only the Node watch knows.
@@ -39,8 +40,8 @@ func (r NodeRef) evidence(nodes *machine.Nodes) machine.Node {
 	return n
 }
 
-// spot is where in a group a node is: a member, or a launch that has none.
-type spot struct {
+// location is where in a group a node is: a member, or a launch that has none.
+type location struct {
 	member, launch int
 	clue           machine.Clue
 }
@@ -49,29 +50,29 @@ const nowhere = -1
 
 // locate finds a node in the group. The error is [machine.ErrNoMatch] or wraps
 // [machine.ErrAmbiguous].
-func (v *view) locate(n *machine.Node) (spot, error) {
+func (v *view) locate(n *machine.Node) (location, error) {
 	if group, key, ok := parsePlaceholder(n.ProviderID); ok && group == v.group {
 		return v.locateKey(key)
 	}
-	if standIn, ok := v.seen.standIns[n.ProviderID]; ok {
-		return v.locateKey(standIn.key)
+	if use, ok := v.snapshot.placeholders[n.ProviderID]; ok {
+		return v.locateKey(use.key)
 	}
-	match, err := v.seen.index.Find(n)
-	return spot{member: match.Position, launch: nowhere, clue: match.Clue}, err
+	match, err := v.snapshot.index.Find(n)
+	return location{member: match.Position, launch: nowhere, clue: match.Clue}, err
 }
 
-func (v *view) locateKey(key string) (spot, error) {
+func (v *view) locateKey(key string) (location, error) {
 	if i, ok := v.launches[key]; ok {
 		l := v.record.Launches[i]
 		if v.awaited(l) {
-			return spot{member: nowhere, launch: i, clue: machine.ByProviderID}, nil
+			return location{member: nowhere, launch: i, clue: machine.ByProviderID}, nil
 		}
 		key = cmp.Or(l.Became, key)
 	}
-	if i, ok := v.seen.byKey[key]; ok {
-		return spot{member: i, launch: nowhere, clue: machine.ByProviderID}, nil
+	if i, ok := v.snapshot.byKey[key]; ok {
+		return location{member: i, launch: nowhere, clue: machine.ByProviderID}, nil
 	}
-	return spot{}, machine.ErrNoMatch
+	return location{}, machine.ErrNoMatch
 }
 
 // alreadyAsked reports whether a node that is no longer in the group is one
@@ -81,16 +82,17 @@ func (v *view) alreadyAsked(n *machine.Node) bool {
 	if group, _, ok := parsePlaceholder(n.ProviderID); ok {
 		return group == v.group
 	}
-	if _, ok := v.seen.standIns[n.ProviderID]; ok {
+	if _, ok := v.snapshot.placeholders[n.ProviderID]; ok {
 		return true
 	}
 	past := machine.NewIndex(v.naming)
 	for _, d := range v.record.Deletions {
-		if !d.open() && d.End != gone {
+		if d.calledOff() {
 			continue
 		}
 		sameNode := d.Node != nil && d.Node.Name == n.Name && machine.NamesNoMachine(n.ProviderID)
-		if sameNode || n.ProviderID != "" && n.ProviderID == d.Member.ProviderID {
+		sameProviderID := n.ProviderID != "" && n.ProviderID == d.Member.ProviderID
+		if sameNode || sameProviderID {
 			return true
 		}
 		past.Add(d.Member.Machine)
@@ -106,16 +108,18 @@ func crossCheck(ref NodeRef, nodes *machine.Nodes, own *view, others []*view) er
 	if watched == nil {
 		return nil
 	}
-	if !machine.NamesNoMachine(ref.ProviderID) && !machine.NamesNoMachine(watched.ProviderID) && ref.ProviderID != watched.ProviderID {
+	bothNameMachines := !machine.NamesNoMachine(ref.ProviderID) && !machine.NamesNoMachine(watched.ProviderID)
+	if bothNameMachines && ref.ProviderID != watched.ProviderID {
+		// OpenStack has several spellings for one machine.
 		asked, _ := own.naming.Parse(ref.ProviderID)
 		if has, ok := own.naming.Parse(watched.ProviderID); !ok || has != asked {
 			return fmt.Errorf("%w: the request says %s, and the Node has provider ID %s", machine.ErrAmbiguous, ref.ProviderID, watched.ProviderID)
 		}
 	}
 	for _, other := range others {
-		if match, err := other.seen.index.Find(&machine.Node{SystemUUID: watched.SystemUUID}); err == nil {
+		if match, err := other.snapshot.index.Find(&machine.Node{SystemUUID: watched.SystemUUID}); err == nil {
 			return fmt.Errorf("%w: its SystemUUID %s is that of member %s of group %s",
-				machine.ErrAmbiguous, watched.SystemUUID, other.seen.Members[match.Position].Key, other.group)
+				machine.ErrAmbiguous, watched.SystemUUID, other.snapshot.Members[match.Position].Key, other.group)
 		}
 	}
 	return nil

@@ -17,7 +17,7 @@ func (g *group) lead(ctx context.Context, store journal.Store) {
 	defer g.change(func(s *state) { s.book, s.bookErr, s.writeErr, s.caughtUp = nil, nil, nil, false })
 	journal.Hold(ctx, store, journal.Name("group", g.cloud.Name+"/"+g.id), func(book *journal.Book[record]) {
 		g.change(func(s *state) { s.book, s.bookErr, s.term = book, nil, s.term+1 })
-		g.work(ctx, book)
+		g.loop(ctx, book)
 	}, func(err error) {
 		g.change(func(s *state) { s.book, s.bookErr, s.caughtUp = nil, err, true })
 		if !errors.Is(err, journal.ErrUnreadable) {
@@ -29,10 +29,11 @@ func (g *group) lead(ctx context.Context, store journal.Store) {
 	})
 }
 
-// work is the loop: observe, decide, journal, act.
-func (g *group) work(ctx context.Context, book *journal.Book[record]) {
-	stirred := time.Now()
-	since := spell{reachable: stirred, calm: stirred}
+// loop reconciles again and again: at once after a request to the cloud, and
+// otherwise when something happens or its time has come.
+func (g *group) loop(ctx context.Context, book *journal.Book[record]) {
+	lastProgress := time.Now()
+	up := uptime{reachableSince: lastProgress, idleSince: lastProgress}
 	for book.Err() == nil {
 		if s := g.current(); s.dormant() {
 			// It asks its cloud nothing, and still takes a repeated request.
@@ -43,68 +44,68 @@ func (g *group) work(ctx context.Context, book *journal.Book[record]) {
 		}
 		cleanupChanged := g.cloud.Cleaner.Changed()
 		before := g.current()
-		g.settle(ctx)
-		// Only a sighting made since the last request can justify the next.
-		observed := g.observe(ctx) == nil
-		g.change(func(s *state) { s.caughtUp = true })
-		acted := false
-		if observed {
-			since.note(before.trouble != nil, g.current().seen.Busy)
-			var err error
-			if acted, err = g.step(ctx, since); err != nil {
-				since.reachable = time.Now()
-			}
-			g.settle(ctx)
-			g.readTemplate(ctx)
+		sent := g.reconcile(ctx, &up, before.trouble != nil)
+		after := g.current()
+		if sent || progressed(before, after) {
+			lastProgress = time.Now()
 		}
-		now := g.current()
-		if acted || progressed(before, now) {
-			stirred = time.Now()
-		}
-		if !now.record().waitsForCleanup() {
+		if !after.record().waitsForCleanup() {
 			cleanupChanged = nil
 		}
 		// Requests that arrive together are looked at together.
-		if !retry.Wait(ctx, now.spec.Pace.Active/8, nil) {
+		if !retry.Wait(ctx, after.spec.Pace.Active/8, nil) {
 			return
 		}
-		if acted {
+		if sent {
 			continue
 		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-g.wake:
-			stirred = time.Now()
+			lastProgress = time.Now()
 		case <-cleanupChanged:
-		case <-time.After(now.pause(time.Since(stirred))):
+		case <-time.After(after.pause(time.Since(lastProgress))):
 		}
 	}
 }
 
-// note takes in a successful observation.
-func (s *spell) note(afterFailure, busy bool) {
-	if afterFailure {
-		s.reachable = time.Now()
+// reconcile is one round: observe, decide, journal, act. It reports whether it
+// sent a change.
+func (g *group) reconcile(ctx context.Context, up *uptime, wasUnreadable bool) (sent bool) {
+	g.handOver(ctx)
+	// Only a snapshot made since the last request can justify the next.
+	err := g.observe(ctx)
+	g.change(func(s *state) { s.caughtUp = true })
+	if err != nil {
+		return false
 	}
-	if afterFailure || busy {
-		s.calm = time.Now()
+	if wasUnreadable {
+		up.reachableSince = time.Now()
 	}
+	if wasUnreadable || g.current().snapshot.Busy {
+		up.idleSince = time.Now()
+	}
+	sent, err = g.decideAndSend(ctx, *up)
+	if err != nil {
+		up.reachableSince = time.Now()
+	}
+	g.handOver(ctx)
+	g.readTemplate(ctx)
+	return sent
 }
 
-// step takes one turn on a fresh sighting, and reports whether it sent a
-// change. The error is an outage of the journal or of Kubernetes.
-func (g *group) step(ctx context.Context, since spell) (bool, error) {
-	verdicts := g.askWhoIsGone(ctx)
+// decideAndSend journals the next change and then sends it. The error is an
+// outage of the journal or of Kubernetes.
+func (g *group) decideAndSend(ctx context.Context, up uptime) (sent bool, err error) {
+	answers := g.askWhoIsGone(ctx)
 	var (
 		next     *submission
 		nodesErr error
 	)
-	err := g.update(ctx, func(t *turn) error {
-		t.spell = since
-		t.confirm(verdicts)
-		t.review()
-		next, nodesErr = t.plan(g.cloud.Cleaner), t.nodesErr
+	err = g.update(ctx, func(t *txn) error {
+		t.uptime = up
+		next, nodesErr = t.advance(answers), t.nodesErr
 		return nil
 	})
 	if err != nil && ctx.Err() == nil {
@@ -114,9 +115,9 @@ func (g *group) step(ctx context.Context, since spell) (bool, error) {
 		return false, errors.Join(err, nodesErr)
 	}
 	reply := g.apply(ctx, next.Change)
-	// If this is lost the change is in doubt, which the next turn can handle.
-	_ = g.update(ctx, func(t *turn) error {
-		t.conclude(next, reply)
+	// If this write is lost, the work stays in its "sent" phase, which is safe.
+	_ = g.update(ctx, func(t *txn) error {
+		t.recordReply(next, reply)
 		return nil
 	})
 	return true, nodesErr
@@ -135,17 +136,22 @@ func (g *group) apply(ctx context.Context, change Change) error {
 // longer the longer that nothing has.
 func (s state) pause(sinceProgress time.Duration) time.Duration {
 	pace := s.spec.Pace
-	if s.trouble == nil && !s.record().unfinished() && s.seen != nil && !s.seen.changing() {
+	cloudIsSteady := s.trouble == nil && s.snapshot != nil && !s.snapshot.changing()
+	if cloudIsSteady && !s.record().unfinished() {
 		return pace.Idle
 	}
 	return min(max(sinceProgress/8, pace.Active), pace.Idle)
 }
 
-func progressed(before, now state) bool {
-	if before.seen == nil || now.seen == nil || before.trouble == nil && now.trouble != nil {
-		return before.seen != now.seen || before.trouble == nil
+// progressed reports whether a round has shown anything new, which keeps the
+// pauses short.
+func progressed(before, after state) bool {
+	if before.snapshot == nil {
+		// Until the group has been read, only failing yet again is no news.
+		return after.snapshot != nil || before.trouble == nil
 	}
-	return before.seen.Busy != now.seen.Busy || !slices.EqualFunc(before.seen.Members, now.seen.Members, func(a, b Member) bool {
-		return a.Key == b.Key && a.ID == b.ID && a.State == b.State
-	})
+	beganToFail := before.trouble == nil && after.trouble != nil
+	sameMember := func(a, b Member) bool { return a.Key == b.Key && a.ID == b.ID && a.State == b.State }
+	sameMembers := slices.EqualFunc(before.snapshot.Members, after.snapshot.Members, sameMember)
+	return beganToFail || !sameMembers || before.snapshot.Busy != after.snapshot.Busy
 }

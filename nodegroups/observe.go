@@ -15,7 +15,7 @@ const (
 	templateEvery = time.Hour
 )
 
-// observe reads the group. After a failure the last good sighting stays.
+// observe reads the group. After a failure the last good snapshot stays.
 func (g *group) observe(ctx context.Context) error {
 	before := g.current()
 	if slices.ContainsFunc(before.record().Deletions, deletion.open) {
@@ -32,10 +32,10 @@ func (g *group) observe(ctx context.Context) error {
 		g.warn("The group can't be read, so its last known state is served: %v", err)
 		return err
 	}
-	seen := newSighting(observation, g.cloud.Naming, before.term, time.Now(), before.seen)
-	g.change(func(s *state) { s.seen, s.trouble = seen, nil })
+	fresh := newSnapshot(observation, g.cloud.Naming, before.term, time.Now(), before.snapshot)
+	g.change(func(s *state) { s.snapshot, s.trouble = fresh, nil })
 	for _, warning := range observation.Warnings {
-		if before.seen == nil || !slices.Contains(before.seen.Warnings, warning) {
+		if before.snapshot == nil || !slices.Contains(before.snapshot.Warnings, warning) {
 			g.warn("%s", warning)
 		}
 	}

@@ -88,19 +88,19 @@ func (p *Provider) view(id string) (*group, *view, error) {
 	if v := g.view(); v != nil {
 		return g, v, nil
 	}
-	return nil, nil, fmt.Errorf("group %q: %w", id, g.current().unobserved())
+	return nil, nil, fmt.Errorf("group %q: %w", id, g.current().whyUnread())
 }
 
-// request journals a turn of one group and has its loop act on it.
-func (p *Provider) request(ctx context.Context, id string, decide func(*group, *turn) error) error {
+// request journals a txn of one group and has its loop act on it.
+func (p *Provider) request(ctx context.Context, id string, decide func(*group, *txn) error) error {
 	g, err := p.group(id)
 	if err != nil {
 		return err
 	}
-	if err := g.update(ctx, func(t *turn) error { return decide(g, t) }); err != nil {
+	if err := g.update(ctx, func(t *txn) error { return decide(g, t) }); err != nil {
 		return fmt.Errorf("group %q: %w", id, err)
 	}
-	g.nudge()
+	g.wakeUp()
 	return nil
 }
 
@@ -109,7 +109,10 @@ func (p *Provider) request(ctx context.Context, id string, decide func(*group, *
 // stop it from scaling all the others.
 func (g *group) offered() (Group, *view) {
 	v, s := g.view(), g.current()
-	if v == nil || s.dormant() || s.dismissed() || s.template == nil && v.target == 0 {
+	if v == nil || s.dormant() || s.takesNoNewWork() {
+		return Group{}, nil
+	}
+	if s.template == nil && v.target == 0 {
 		return Group{}, nil
 	}
 	return Group{ID: g.id, Cloud: g.cloud.Name, Min: s.spec.Min, Max: s.spec.Max}, v
@@ -175,13 +178,15 @@ func (p *Provider) Instances(id string) ([]Instance, error) {
 	// So a failure is held back while deleting the instance would be refused.
 	s, now := g.current(), time.Now()
 	readOnly := s.bookErr != nil || s.writeErr != nil
-	closed := nodesErr != nil || s.closed(v.record, now) != nil
+	closed := nodesErr != nil || s.checkOpen(v.record, now) != nil
 	for i, instance := range instances {
 		if instance.Failure == nil {
 			continue
 		}
-		_, launch := v.launches[instance.Key]
-		if readOnly || !launch && (closed || v.record.refusal(instance.Key, now) != nil) {
+		// A launch is cancelled in the journal alone, which a closed group allows.
+		_, isLaunch := v.launches[instance.Key]
+		memberRefused := !isLaunch && (closed || v.record.recentRefusal(instance.Key, now) != nil)
+		if readOnly || memberRefused {
 			instances[i].Failure = nil
 		}
 	}

@@ -21,7 +21,7 @@ type openGate struct{}
 func (openGate) Holds(string, time.Time) bool { return false }
 func (openGate) Crowded(time.Time) bool       { return false }
 
-// FuzzRecord takes a turn on any record that opens. Whatever it holds, a member
+// FuzzRecord runs a txn on any record that opens. Whatever it holds, a member
 // that it doesn't name is never deleted.
 func FuzzRecord(f *testing.F) {
 	golden := string(journaltest.Golden(f, "testdata"))
@@ -39,12 +39,13 @@ func FuzzRecord(f *testing.F) {
 		}
 		stored, draft := book.Get(), book.Get().Clone()
 		now := time.Date(2026, 12, 25, 10, 1, 0, 0, time.UTC)
-		turn := &turn{record: &draft, naming: naming, named: named, now: now, seen: newSighting(Observation{Members: members}, naming, 0, now, nil)}
-		turn.absorb()
-		turn.confirm(nil)
-		turn.review()
-		turn.view().instances(nil)
-		next := turn.plan(openGate{})
+		txn := &txn{
+			record: &draft, naming: naming, takesNames: named, now: now, snapshot: newSnapshot(Observation{Members: members}, naming, 0, now, nil),
+			cleanup: openGate{}, routeWaits: map[time.Time]bool{},
+		}
+		txn.applySnapshot()
+		next := txn.advance(nil)
+		txn.view().instances(nil)
 		if next == nil {
 			return
 		}

@@ -30,7 +30,7 @@ func (p *Provider) Resolve(ref NodeRef) (Resolution, error) {
 		if v := g.view(); v != nil {
 			views, clouds[v] = append(views, v), g.cloud.Name
 		} else {
-			unread = append(unread, fmt.Errorf("group %q: %w", g.id, g.current().unobserved()))
+			unread = append(unread, fmt.Errorf("group %q: %w", g.id, g.current().whyUnread()))
 		}
 	}
 	for i, v := range views {
@@ -46,7 +46,7 @@ func (p *Provider) Resolve(ref NodeRef) (Resolution, error) {
 		}
 		resolution.Clue, resolution.Cloud, resolution.Group = at.clue, clouds[v], v.group
 		if at.member != nowhere {
-			resolution.Instance = v.instance(at.member, v.seen.tenants(nodes))
+			resolution.Instance = v.instance(at.member, v.snapshot.memberNodes(nodes))
 		} else {
 			resolution.Instance = v.awaitedInstance(v.record.Launches[at.launch])
 		}

@@ -43,7 +43,8 @@ func (k *rosterKeeper) update(ctx context.Context) (err error) {
 		return nil
 	}
 	if k.book == nil || k.book.Err() != nil {
-		if k.book, err = journal.Open[roster](ctx, k.store, journal.Name("roster", k.cloud.Name)); err != nil {
+		k.book, err = journal.Open[roster](ctx, k.store, journal.Name("roster", k.cloud.Name))
+		if err != nil {
 			return err
 		}
 	}
@@ -58,7 +59,8 @@ func (k *rosterKeeper) update(ctx context.Context) (err error) {
 	for _, g := range k.provider.of(k.cloud) {
 		// A request for a group can still come just after it was last offered.
 		s := g.current()
-		if done := s.book != nil && s.dormant() && time.Since(s.unlisted) > tombstoneFor; s.spec.Fleeting && !done {
+		done := s.book != nil && s.dormant() && time.Since(s.unlisted) > tombstoneFor
+		if s.spec.Fleeting && !done {
 			ids = append(ids, g.id)
 		}
 	}

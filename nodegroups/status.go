@@ -22,9 +22,11 @@ type GroupStatus struct {
 	// Frozen is why the group refuses all changes.
 	Frozen string `json:"frozen,omitempty"`
 	// BrakedUntil is when the group takes scale-ups again.
-	BrakedUntil time.Time  `json:"brakedUntil,omitzero"`
-	Instances   []Instance `json:"instances"`
-	Work        []Work     `json:"work"`
+	BrakedUntil time.Time `json:"brakedUntil,omitzero"`
+	// Resize is "growing" or "shrinking" while a resize by count is in flight.
+	Resize    string     `json:"resize,omitempty"`
+	Instances []Instance `json:"instances"`
+	Work      []Work     `json:"work"`
 }
 
 // Work is an unfinished creation or deletion.
@@ -33,6 +35,9 @@ type Work struct {
 	// Key is what [Provider.Drop] takes.
 	Key  string `json:"key"`
 	Node string `json:"node,omitempty"`
+	// Phase is how far it has come: pending, sent, accepted, and then cancelled
+	// for a creation or ended for a deletion.
+	Phase string `json:"phase"`
 	// Step says what the work is waiting for.
 	Step      string    `json:"step"`
 	Since     time.Time `json:"since"`
@@ -65,61 +70,73 @@ func (g *group) status(s state, nodes *machine.Nodes) GroupStatus {
 	status := GroupStatus{ID: g.id, Cloud: g.cloud.Name, Min: s.spec.Min, Max: s.spec.Max, Instances: []Instance{}, Work: []Work{}}
 	r := s.record()
 	if v := g.view(); v != nil {
-		r, status.Target, status.Observed, status.Instances = v.record, v.target, v.seen.at, v.instances(nodes)
+		r, status.Target, status.Observed, status.Instances = v.record, v.target, v.snapshot.at, v.instances(nodes)
 	}
-	if status.Frozen = r.Frozen; errors.Is(s.bookErr, journal.ErrUnreadable) {
+	status.Frozen, status.Resize = r.Frozen, string(r.Resize.phase())
+	if errors.Is(s.bookErr, journal.ErrUnreadable) {
 		status.Frozen, s.bookErr = s.bookErr.Error(), nil
 	}
 	if err := errors.Join(s.trouble, s.templateErr, s.bookErr, s.writeErr); err != nil {
 		status.Trouble = err.Error()
 	}
-	if until := r.Brake.until(); time.Now().Before(until) {
+	if until := r.Backoff.until(); time.Now().Before(until) {
 		status.BrakedUntil = until
 	}
 	for _, l := range r.Launches {
-		if l.open() || l.Cancelled {
-			status.Work = append(status.Work, Work{Kind: Creation, Key: l.Key, Step: l.step(r), Since: l.At, LastError: l.Retry.LastError, NextTry: l.Retry.NextTry})
+		if l.unfinished() {
+			status.Work = append(status.Work, l.work(r))
 		}
 	}
 	for _, d := range r.Deletions {
-		if d.Settled {
-			continue
+		if d.unfinished() {
+			status.Work = append(status.Work, d.work(r))
 		}
-		work := Work{Kind: Deletion, Key: d.Member.Key, Step: d.step(r), Since: d.At, LastError: d.Retry.LastError, NextTry: d.Retry.NextTry}
-		if d.Node != nil {
-			work.Node = d.Node.Name
-		}
-		status.Work = append(status.Work, work)
 	}
 	return status
 }
 
-func (l launch) step(r *record) string {
-	switch {
-	case l.Cancelled:
-		return "cancelled; watching for its machine"
-	case l.accepted():
-		return "waiting for the machine"
+const askingTheCloud = "asking the cloud"
+
+func (l launch) work(r *record) Work {
+	w := Work{Kind: Creation, Key: l.Key, Phase: string(l.phase()), Since: l.At, LastError: l.Retry.LastError, NextTry: l.Retry.NextTry}
+	switch l.phase() {
+	case launchPending:
+		w.Step = l.whyPending(r, "waiting for old routes to go")
+	case launchSent:
+		w.Step = askingTheCloud
+	case launchAccepted:
+		w.Step = "waiting for the machine"
+	case launchCancelled:
+		w.Step = "cancelled; watching for its machine"
 	}
-	return l.waitsFor(r, "waiting for old routes to go")
+	return w
 }
 
-func (d deletion) step(r *record) string {
-	switch {
-	case !d.open():
-		return string(d.End) + "; handing over to cleanup"
-	case d.accepted():
-		return "waiting for the machine to go"
+func (d deletion) work(r *record) Work {
+	w := Work{Kind: Deletion, Key: d.Member.Key, Phase: string(d.phase()), Since: d.At, LastError: d.Retry.LastError, NextTry: d.Retry.NextTry}
+	if d.Node != nil {
+		w.Node = d.Node.Name
 	}
-	return d.waitsFor(r, "leaving load balancers")
+	switch d.phase() {
+	case deletionPending:
+		w.Step = d.whyPending(r, "leaving load balancers")
+	case deletionSent:
+		w.Step = askingTheCloud
+	case deletionAccepted:
+		w.Step = "waiting for the machine to go"
+	case deletionEnded:
+		w.Step = string(d.End) + "; handing over to cleanup"
+	}
+	return w
 }
 
-func (d delivery) waitsFor(r *record, cleanup string) string {
+// whyPending words the wait of work that has not reached the cloud.
+func (d delivery) whyPending(r *record, waitForCleanup string) string {
 	switch {
-	case d.sent() || d.Retry.Tries > 0:
-		return "asking the cloud"
+	case d.Retry.Tries > 0:
+		return askingTheCloud
 	case r.Resize != nil:
 		return "waiting for the resize in flight"
 	}
-	return cleanup
+	return waitForCleanup
 }

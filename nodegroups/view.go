@@ -11,25 +11,25 @@ import (
 // view is a group as the autoscaler is shown it: what the cloud has, plus what
 // the journal says is on its way.
 type view struct {
-	group  string
-	naming machine.Naming
-	record *record
-	seen   *sighting
-	// doomed holds the positions of the members that have an open deletion.
-	doomed map[int]bool
+	group    string
+	naming   machine.Naming
+	record   *record
+	snapshot *snapshot
+	// marked holds the positions of the members that have an open deletion.
+	marked map[int]bool
 	// launches holds the position of each launch in the record, by key.
 	launches map[string]int
 	target   int
 }
 
-func newView(group string, naming machine.Naming, r *record, seen *sighting) *view {
-	v := &view{group: group, naming: naming, record: r, seen: seen, doomed: map[int]bool{}, launches: make(map[string]int, len(r.Launches))}
+func newView(group string, naming machine.Naming, r *record, s *snapshot) *view {
+	v := &view{group: group, naming: naming, record: r, snapshot: s, marked: map[int]bool{}, launches: make(map[string]int, len(r.Launches))}
 	for d := range r.openDeletions {
-		if i, ok := seen.find(d.Member); ok {
-			v.doomed[i] = true
+		if i, ok := s.find(d.Member); ok {
+			v.marked[i] = true
 		}
 	}
-	for i := range seen.Members {
+	for i := range s.Members {
 		if !v.leaving(i) {
 			v.target++
 		}
@@ -44,23 +44,28 @@ func newView(group string, naming machine.Naming, r *record, seen *sighting) *vi
 }
 
 func (v *view) leaving(position int) bool {
-	return v.doomed[position] || v.seen.Members[position].State == Deleting
+	return v.marked[position] || v.snapshot.Members[position].State == Deleting
 }
 
 // awaited reports whether a launch is a unit of the target that no member fills.
 func (v *view) awaited(l launch) bool {
-	i, listed := v.seen.byKey[l.Key]
-	return !l.Cancelled && l.Became == "" && (!listed || v.leaving(i))
+	i, listed := v.snapshot.byKey[l.Key]
+	filled := listed && !v.leaving(i)
+	// A failed launch counts until the autoscaler has deleted it.
+	counts := l.open() || l.phase() == launchFailed
+	return counts && !filled
 }
 
 // instances lists one instance for each unit of the target, and those leaving.
 func (v *view) instances(nodes *machine.Nodes) []Instance {
-	tenants := v.seen.tenants(nodes)
-	list := make([]Instance, 0, v.target+len(v.doomed))
-	for i, m := range v.seen.Members {
-		// A failed launch takes the place of its own machineless remains.
-		if _, launched := v.launches[m.Key]; m.ID != "" || !launched || !v.leaving(i) {
-			list = append(list, v.instance(i, tenants))
+	onMembers := v.snapshot.memberNodes(nodes)
+	list := make([]Instance, 0, v.target+len(v.marked))
+	for i, m := range v.snapshot.Members {
+		// A failed launch is listed below, in place of a member that got no machine.
+		_, launched := v.launches[m.Key]
+		shownAsLaunch := launched && m.ID == "" && v.leaving(i)
+		if !shownAsLaunch {
+			list = append(list, v.instance(i, onMembers))
 		}
 	}
 	for _, l := range v.record.Launches {
@@ -75,8 +80,8 @@ func (v *view) awaitedInstance(l launch) Instance {
 	return Instance{ID: placeholder(v.group, l.Key), Key: l.Key, State: Creating, Failure: l.Failure}
 }
 
-func (v *view) instance(position int, tenants *tenancy) Instance {
-	m, node := v.seen.Members[position], tenants.nodes[position]
+func (v *view) instance(position int, onMembers *memberNodes) Instance {
+	m, node := v.snapshot.Members[position], onMembers.nodes[position]
 	instance := Instance{ID: m.ProviderID, Key: m.Key, MachineID: m.ID, Name: m.Name}
 	if node != nil {
 		// One differing character, and the autoscaler takes the instance for
@@ -90,7 +95,7 @@ func (v *view) instance(position int, tenants *tenancy) Instance {
 	switch {
 	case v.leaving(position):
 		instance.State = Deleting
-	case node != nil || tenants.claimed[position] != nil:
+	case node != nil || onMembers.suspected[position] != nil:
 		// A failure would get a Node that has joined deleted without a drain.
 		instance.State = Running
 	case m.State == Failed:

@@ -29,12 +29,12 @@ var bugs = []bug{
 		edits{{"if err != nil || next == nil || ctx.Err() != nil {", "if next == nil || ctx.Err() != nil {"}},
 	},
 	{
-		"take an unknown outcome for no change", "nodegroups/outcome.go",
+		"take an unknown outcome for no change", "nodegroups/delivery.go",
 		edits{{"if first && fault.Is(err, fault.TryLater) {", "if first {"}},
 	},
 	{
-		"delete the neighbour of the named member", "nodegroups/plan.go",
-		edits{{"t.seen.Members[position])", "t.seen.Members[(position+1)%len(t.seen.Members)])"}},
+		"delete the neighbour of the named member", "nodegroups/change.go",
+		edits{{"t.snapshot.Members[position])", "t.snapshot.Members[(position+1)%len(t.snapshot.Members)])"}},
 	},
 	{
 		"send the SystemUUID for an index", "nodegroups/heat/plan.go",
@@ -45,8 +45,8 @@ var bugs = []bug{
 		edits{{"return reused ||", "return false && reused ||"}, {"&& n.Has(b.Address.IP)", "&& false"}},
 	},
 	{
-		"drop the wait for old routes before an address is reused", "nodegroups/plan.go",
-		edits{{"crowded[l.At] = cleanup.Crowded(retry.Latest(l.At, t.reachable, t.calm))", "crowded[l.At] = false"}},
+		"drop the wait for old routes before an address is reused", "nodegroups/launch_step.go",
+		edits{{"case t.mayInheritRoute(l.At):", "case false:"}},
 	},
 	{
 		"delete the machine without waiting for its backends", "cleanup/gate.go",
@@ -66,7 +66,7 @@ var bugs = []bug{
 	},
 	{
 		"count a launch and its machine twice", "nodegroups/view.go",
-		edits{{`l.Became == "" && (!listed || v.leaving(i))`, "(!listed || i >= 0)"}},
+		edits{{"return counts && !filled", "return counts || filled || !l.Cancelled"}},
 	},
 }
 

@@ -8,36 +8,38 @@ import (
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
-// sighting is an Observation, indexed. Once made it does not change.
-type sighting struct {
+// snapshot is an Observation, indexed. Once made it does not change.
+type snapshot struct {
 	Observation
 	at time.Time
 	// term is the opening of the journal during which it was made. An earlier
-	// sighting may be older than the journal, and proves nothing about it.
+	// snapshot may be older than the journal, and proves nothing about it.
 	term  int
 	index *machine.Index
 	byKey map[string]int
-	// standIns maps the driver's placeholders, also recent ones, to member keys.
-	standIns map[string]standIn
+	// placeholders maps the driver's placeholders, also recent ones, to member keys.
+	placeholders map[string]placeholderUse
 
-	mu      sync.Mutex
-	tenancy *tenancy
+	mu sync.Mutex
+	// joined is the latest result of [snapshot.memberNodes].
+	joined *memberNodes
 }
 
-type standIn struct {
-	key  string
-	seen time.Time
+// placeholderUse is the member that a placeholder last stood for, and when.
+type placeholderUse struct {
+	key string
+	at  time.Time
 }
 
-func newSighting(o Observation, naming machine.Naming, term int, now time.Time, previous *sighting) *sighting {
-	s := &sighting{
+func newSnapshot(o Observation, naming machine.Naming, term int, now time.Time, previous *snapshot) *snapshot {
+	s := &snapshot{
 		Observation: o, at: now, term: term,
-		index: machine.NewIndex(naming), byKey: make(map[string]int, len(o.Members)), standIns: map[string]standIn{},
+		index: machine.NewIndex(naming), byKey: make(map[string]int, len(o.Members)), placeholders: map[string]placeholderUse{},
 	}
 	if previous != nil {
-		for id, old := range previous.standIns {
-			if now.Sub(old.seen) < aliasFor {
-				s.standIns[id] = old
+		for id, old := range previous.placeholders {
+			if now.Sub(old.at) < aliasFor {
+				s.placeholders[id] = old
 			}
 		}
 	}
@@ -45,7 +47,7 @@ func newSighting(o Observation, naming machine.Naming, term int, now time.Time, 
 		s.index.Add(m.Machine)
 		s.byKey[m.Key] = i
 		if m.ID == "" && m.ProviderID != "" {
-			s.standIns[m.ProviderID] = standIn{key: m.Key, seen: now}
+			s.placeholders[m.ProviderID] = placeholderUse{key: m.Key, at: now}
 		}
 	}
 	return s
@@ -53,22 +55,26 @@ func newSighting(o Observation, naming machine.Naming, term int, now time.Time, 
 
 // find returns the position of a member that was seen earlier. A key can pass
 // to another machine, and a machine can be renamed.
-func (s *sighting) find(earlier Member) (int, bool) {
+func (s *snapshot) find(earlier Member) (int, bool) {
 	if i, ok := s.index.Position(earlier.ID); ok {
 		return i, true
 	}
 	i, ok := s.byKey[earlier.Key]
-	return i, ok && (earlier.ID == "" || s.Members[i].ID == "")
+	if !ok {
+		return i, false
+	}
+	otherMachine := earlier.ID != "" && s.Members[i].ID != ""
+	return i, !otherMachine
 }
 
 // stays reports whether a member is listed and its removal is not recorded.
-func (s *sighting) stays(earlier Member) bool {
+func (s *snapshot) stays(earlier Member) bool {
 	i, ok := s.find(earlier)
 	return ok && s.Members[i].State != Deleting
 }
 
 // liveKeys returns the keys of the members that count toward the group's size.
-func (s *sighting) liveKeys() []string {
+func (s *snapshot) liveKeys() []string {
 	var keys []string
 	for _, m := range s.Members {
 		if m.State != Deleting {
@@ -79,6 +85,6 @@ func (s *sighting) liveKeys() []string {
 }
 
 // changing reports whether the cloud is at work on the group.
-func (s *sighting) changing() bool {
+func (s *snapshot) changing() bool {
 	return s.Busy || slices.ContainsFunc(s.Members, func(m Member) bool { return m.State == Creating || m.State == Deleting })
 }

@@ -12,7 +12,12 @@ import (
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
+// refusalFor is how long a deletion that failed is refused. The autoscaler would
+// otherwise ask again for a failed instance in every loop.
+const refusalFor = 5 * time.Minute
+
 // Delete accepts the deletion of all of the given nodes of a group, or of none.
+// It only journals them. The group's loop does the rest: see deletion_step.go.
 func (p *Provider) Delete(ctx context.Context, id string, refs []NodeRef) error {
 	if len(refs) == 0 {
 		return fmt.Errorf("%w: no node is named", ErrInvalid)
@@ -26,14 +31,14 @@ func (p *Provider) Delete(ctx context.Context, id string, refs []NodeRef) error 
 			}
 		}
 	}
-	return p.request(ctx, id, func(g *group, t *turn) error {
-		return t.remove(refs, others, g.current().closed(t.record, t.now))
+	return p.request(ctx, id, func(g *group, t *txn) error {
+		return t.acceptDeletions(refs, others, g.current().checkOpen(t.record, t.now))
 	})
 }
 
-// remove records the deletion of nodes. One bad node refuses them all. So does
-// closed, if it is set and a machine would go.
-func (t *turn) remove(refs []NodeRef, others []*view, closed error) error {
+// acceptDeletions records the deletion of nodes. One bad node refuses them all.
+// So does closed, which is why the group takes no new work, if a machine would go.
+func (t *txn) acceptDeletions(refs []NodeRef, others []*view, closed error) error {
 	v := t.view()
 	victims := map[int]NodeRef{}
 	var cancelled []string
@@ -49,7 +54,7 @@ func (t *turn) remove(refs []NodeRef, others []*view, closed error) error {
 		}
 	}
 	if len(victims) == 0 {
-		t.cancel(cancelled)
+		t.cancelLaunches(cancelled)
 		return nil
 	}
 	if closed != nil {
@@ -59,27 +64,27 @@ func (t *turn) remove(refs []NodeRef, others []*view, closed error) error {
 		return err
 	}
 	for _, i := range slices.Sorted(maps.Keys(victims)) {
-		m, ref := t.seen.Members[i], victims[i]
-		node := t.tenants().nodes[i]
+		m, ref := t.snapshot.Members[i], victims[i]
+		node := t.memberNodes().nodes[i]
 		if named := t.nodes.Named(ref.Name); named != nil {
 			node = named
 		}
-		d := t.condemn(m, node)
-		d.Unjoined, d.Drained = ref.madeUp(), node != nil && node.Condemned
+		d := t.markForDeletion(m, node)
+		d.Unjoined, d.Drained = ref.isFakeNode(), node != nil && node.Condemned
 		cancelled = append(cancelled, m.Key)
-		t.tell(event.DeletionAccepted, node, "%s will be deleted", m.label())
-		if ref.Annotations[madeUpReason] == unregistered && m.ID != "" {
-			t.strike()
+		t.emit(event.DeletionAccepted, node, "%s will be deleted", m.label())
+		if ref.Annotations[fakeNodeReason] == unregistered && m.ID != "" {
+			t.countJoinFailure()
 		}
 	}
-	t.cancel(cancelled)
+	t.cancelLaunches(cancelled)
 	return nil
 }
 
 // identify finds what deleting a node would remove: a member, a launch, or
 // nothing because it is on its way out already.
-func (t *turn) identify(v *view, ref NodeRef, others []*view) (spot, error) {
-	nothing := spot{member: nowhere, launch: nowhere}
+func (t *txn) identify(v *view, ref NodeRef, others []*view) (location, error) {
+	nothing := location{member: nowhere, launch: nowhere}
 	if ref.isTemplate() {
 		return nothing, fmt.Errorf("%w: it is a template and not a machine", ErrInvalid)
 	}
@@ -102,14 +107,14 @@ func (t *turn) identify(v *view, ref NodeRef, others []*view) (spot, error) {
 	if err := crossCheck(ref, t.nodes, v, others); err != nil {
 		return nothing, fmt.Errorf("%w: %w", ErrRefused, err)
 	}
-	if ready := t.tenants().ready(at.member); ready != nil && ref.madeUp() {
+	if ready := t.memberNodes().ready(at.member); ready != nil && ref.isFakeNode() {
 		return nothing, fmt.Errorf("%w: Node %s is Ready on that machine and has not been drained; check the Node's spec.providerID", ErrRefused, ready.Name)
 	}
-	return at, t.refusal(t.seen.Members[at.member].Key, t.now)
+	return at, t.recentRefusal(t.snapshot.Members[at.member].Key, t.now)
 }
 
-// refusal is the answer to deleting a member whose deletion has just failed.
-func (r *record) refusal(key string, now time.Time) error {
+// recentRefusal is the answer to deleting a member whose deletion has just failed.
+func (r *record) recentRefusal(key string, now time.Time) error {
 	for _, d := range r.Deletions {
 		if d.End == failed && d.Member.Key == key && now.Sub(d.Ended) < refusalFor {
 			return fmt.Errorf("%w: deleting it has just failed: %s", ErrRefused, d.Retry.LastError)
@@ -120,14 +125,14 @@ func (r *record) refusal(key string, now time.Time) error {
 
 // checkMinimum lets what has failed or doesn't exist go regardless. Nor does
 // what has failed count toward the minimum, since it is about to go.
-func (t *turn) checkMinimum(v *view, victims map[int]NodeRef) error {
+func (t *txn) checkMinimum(v *view, victims map[int]NodeRef) error {
 	size, working := v.target, 0
 	for _, l := range t.Launches {
-		if l.Failure != nil && v.awaited(l) {
+		if l.phase() == launchFailed && v.awaited(l) {
 			size--
 		}
 	}
-	for i, m := range t.seen.Members {
+	for i, m := range t.snapshot.Members {
 		switch _, victim := victims[i]; {
 		case v.leaving(i):
 		case m.State == Failed, victim && m.ID == "":
@@ -140,13 +145,4 @@ func (t *turn) checkMinimum(v *view, victims map[int]NodeRef) error {
 		return fmt.Errorf("%w: size %d less %d is below the minimum of %d", ErrInvalid, size, working, t.spec.Min)
 	}
 	return nil
-}
-
-// condemn records a member's deletion, in place of one that was called off.
-func (t *turn) condemn(m Member, node *machine.Node) *deletion {
-	t.Deletions = slices.DeleteFunc(t.Deletions, func(d deletion) bool {
-		return !d.open() && d.End != gone && d.Member.Key == m.Key && d.Member.ID == m.ID
-	})
-	t.Deletions = append(t.Deletions, deletion{Member: m, Node: node, At: t.now, Unjoined: true})
-	return &t.Deletions[len(t.Deletions)-1]
 }

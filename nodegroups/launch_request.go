@@ -19,8 +19,8 @@ func (p *Provider) Increase(ctx context.Context, id string, delta int) error {
 	if delta <= 0 {
 		return fmt.Errorf("%w: delta must be above zero, and is %d", ErrInvalid, delta)
 	}
-	return p.request(ctx, id, func(g *group, t *turn) error {
-		if err := g.current().closed(t.record, t.now); err != nil {
+	return p.request(ctx, id, func(g *group, t *txn) error {
+		if err := g.current().checkOpen(t.record, t.now); err != nil {
 			return err
 		}
 		if namer, ok := g.driver.(Namer); ok {
@@ -31,21 +31,21 @@ func (p *Provider) Increase(ctx context.Context, id string, delta int) error {
 }
 
 // increase records delta launches.
-func (t *turn) increase(delta int, newKey func() string) error {
+func (t *txn) increase(delta int, newKey func() string) error {
 	if target := t.view().target; delta > t.spec.Max-target {
 		return fmt.Errorf("%w: size %d plus %d is above the maximum of %d", ErrInvalid, target, delta, t.spec.Max)
 	}
 	if len(t.Launches)+delta > maxLaunches {
 		return fmt.Errorf("%w: at most %d machines can be on their way at once", ErrRefused, maxLaunches)
 	}
-	if err := t.Brake.check(t.now); err != nil {
+	if err := t.Backoff.check(t.now); err != nil {
 		return err
 	}
-	t.Brake.Struck = false
+	t.Backoff.Counted = false
 	for range delta {
 		t.Launches = append(t.Launches, launch{Key: newKey(), At: t.now})
 	}
-	t.tell(event.ScaleUpAccepted, nil, "Adding %d to the group, for a size of %d", delta, t.view().target)
+	t.emit(event.ScaleUpAccepted, nil, "Adding %d to the group, for a size of %d", delta, t.view().target)
 	return nil
 }
 
@@ -54,7 +54,7 @@ func (p *Provider) Decrease(ctx context.Context, id string, delta int) error {
 	if delta >= 0 {
 		return fmt.Errorf("%w: delta must be below zero, and is %d", ErrInvalid, delta)
 	}
-	err := p.request(ctx, id, func(_ *group, t *turn) error {
+	err := p.request(ctx, id, func(_ *group, t *txn) error {
 		t.decrease(-delta)
 		return nil
 	})
@@ -69,7 +69,7 @@ func (p *Provider) Decrease(ctx context.Context, id string, delta int) error {
 
 // decrease cancels up to count units of the target that have no machine. The
 // autoscaler asks for more than that, and an error would stop its every loop.
-func (t *turn) decrease(count int) {
+func (t *txn) decrease(count int) {
 	v := t.view()
 	var launches, members []int
 	// Cheapest first: what the cloud has never heard of.
@@ -80,7 +80,7 @@ func (t *turn) decrease(count int) {
 			}
 		}
 	}
-	for i, m := range slices.Backward(t.seen.Members) {
+	for i, m := range slices.Backward(t.snapshot.Members) {
 		if m.ID == "" && !v.leaving(i) && len(launches)+len(members) < count {
 			members = append(members, i)
 		}
@@ -90,26 +90,11 @@ func (t *turn) decrease(count int) {
 		keys = append(keys, t.Launches[i].Key)
 	}
 	for _, i := range members {
-		keys = append(keys, t.seen.Members[i].Key)
-		t.condemn(t.seen.Members[i], nil)
+		keys = append(keys, t.snapshot.Members[i].Key)
+		t.markForDeletion(t.snapshot.Members[i], nil)
 	}
-	t.cancel(keys)
+	t.cancelLaunches(keys)
 	if len(keys) > 0 {
-		t.tell(event.ScaleUpCancelled, nil, "Cancelled %d unfinished members: %v", len(keys), keys[:min(len(keys), 20)])
+		t.emit(event.ScaleUpCancelled, nil, "Cancelled %d unfinished members: %v", len(keys), keys[:min(len(keys), 20)])
 	}
-}
-
-// cancel withdraws the launches with these keys. One that the cloud may still
-// act on is kept, so that its machine is deleted if it comes.
-func (t *turn) cancel(keys []string) {
-	for i := range t.Launches {
-		if l := &t.Launches[i]; slices.Contains(keys, l.Key) {
-			l.Cancelled, l.Failure, l.Ended = true, nil, t.now
-		}
-	}
-	t.dropCancelled()
-}
-
-func (t *turn) dropCancelled() {
-	t.Launches = slices.DeleteFunc(t.Launches, func(l launch) bool { return l.Cancelled && !l.sent() })
 }

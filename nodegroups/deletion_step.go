@@ -1,0 +1,161 @@
+package nodegroups
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tidyscale/tidyscale/internal/event"
+	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/retry"
+)
+
+const (
+	// tombstoneFor covers the autoscaler naming a deleted node again, minutes later.
+	tombstoneFor = 30 * time.Minute
+	// handOverFor is how long an ended deletion waits for cleanup's journal to
+	// work. After that its leftovers are the sweep's.
+	handOverFor = 24 * time.Hour
+)
+
+// nextDeletionStep chooses what to do about a deletion. The first case that
+// holds wins.
+func (t *txn) nextDeletionStep(d *deletion) step {
+	phase := d.phase()
+	position, listed := t.snapshot.find(d.Member)
+	// A request that was sent may yet be carried out, until time shows otherwise.
+	mayCallOff := phase == deletionPending || (t.overdue(d.Accepted) && t.overdue(d.Retry.NextTry))
+	// A Namer's request is harmless to repeat, and so is a resize that Heat dropped.
+	mayRepeat := (t.takesNames || t.snapshot.Interrupted) && !d.Repeated
+
+	switch {
+	// It has ended. deletion_handover.go passes the news on.
+	case !d.open() && t.deletionExpired(d):
+		return forget
+	case !d.open():
+		return wait
+
+	// The cloud shows that the machine is going.
+	case !listed:
+		return confirmGone
+	case t.snapshot.Members[position].State == Deleting:
+		return reportIfStuck
+
+	// The machine has to stay.
+	case t.Frozen != "" && mayCallOff:
+		return failFrozen
+	case t.reasonToCancel(d) != "" && mayCallOff:
+		return withdraw
+
+	// The cloud has agreed, and shows nothing yet.
+	case phase == deletionAccepted && !mayCallOff:
+		return wait
+	case phase == deletionAccepted && mayRepeat:
+		return repeat
+	case phase == deletionAccepted:
+		return failNeverApplied
+
+	// The waits before a request. A new one goes among these.
+	case t.nodesErr != nil, t.reasonToCancel(d) != "":
+		// Pods may be back on the Node.
+		return wait
+	case !d.Retry.Due(t.now):
+		return wait
+	case t.Resize != nil && phase == deletionPending:
+		// Heat deletes the wrong member when two resizes overlap.
+		return wait
+	case t.Resize != nil:
+		// It is part of that resize, and has been through the waits below.
+		return send
+	case t.detaching(d):
+		return wait
+	}
+	return send
+}
+
+// advanceDeletions takes each deletion's next step, if that only edits the
+// record. [txn.planChange] collects those that are to be sent.
+func (t *txn) advanceDeletions(answers map[string]goneAnswer) {
+	var kept []deletion
+	for i := range t.Deletions {
+		d := &t.Deletions[i]
+		switch t.nextDeletionStep(d) {
+		case forget:
+			continue
+		case confirmGone:
+			t.confirmGone(d, answers)
+		case reportIfStuck:
+			t.reportIfStuck(d)
+		case failFrozen:
+			t.callOff(d, failed, "the group is frozen")
+		case withdraw:
+			t.callOff(d, withdrawn, t.reasonToCancel(d))
+		case repeat:
+			d.repeat(t.now)
+		case failNeverApplied:
+			t.callOff(d, failed, t.whyNeverApplied(d.delivery))
+		}
+		kept = append(kept, *d)
+	}
+	t.Deletions = slices.Clip(kept)
+}
+
+// deletionExpired reports whether an ended deletion may leave the record. During
+// a resize it shows that its member was meant to go.
+func (t *txn) deletionExpired(d *deletion) bool {
+	keepFor := handOverFor
+	if d.phase() == deletionDone {
+		keepFor = tombstoneFor
+	}
+	return t.Resize == nil && t.now.Sub(d.Ended) > keepFor
+}
+
+// reasonToCancel says why deleting a listed member would now kill pods, or is empty.
+func (t *txn) reasonToCancel(d *deletion) string {
+	position, _ := t.snapshot.find(d.Member)
+	if d.Unjoined && t.memberNodes().ready(position) != nil {
+		return "it has joined the cluster after all, and has not been drained"
+	}
+	if !d.Drained || t.nodesErr != nil {
+		return ""
+	}
+	// The autoscaler lifts its taint when it restarts, and when our reply did
+	// not reach it.
+	if n := t.nodes.Named(d.Node.Name); n != nil && !n.Condemned {
+		return "the autoscaler has made its Node schedulable again"
+	}
+	return ""
+}
+
+// detaching reports whether a machine is still leaving its load balancers. An
+// outage must not use up the time for that, or the deletion would overtake it
+// when the outage ends.
+func (t *txn) detaching(d *deletion) bool {
+	since := retry.Latest(d.At, t.reachableSince)
+	if d.Retry.Tries > 0 {
+		since = retry.Latest(since, d.Retry.NextTry)
+	}
+	return d.Member.ID != "" && t.cleanup.Holds(d.Member.ID, since)
+}
+
+func (t *txn) reportIfStuck(d *deletion) {
+	position, _ := t.snapshot.find(d.Member)
+	if failure := t.snapshot.Members[position].Failure; failure != nil {
+		d.Retry.LastError = retry.Brief(failure.Message)
+		t.warn(event.GroupTrouble, d.Node, "%s is stuck in deletion: %s", d.Member.label(), d.Retry.LastError)
+	}
+}
+
+// recordDeletionReply notes what the cloud said. first is set if no earlier
+// request is in doubt.
+func (t *txn) recordDeletionReply(d *deletion, first bool, err error) {
+	switch {
+	case err == nil, fault.Is(err, fault.NotFound):
+		d.Accepted, d.Retry = t.now, retry.State{}
+	case refused(err) && first:
+		t.callOff(d, failed, err.Error())
+	case refused(err):
+		d.awaitEarlierRequest(t.now, err)
+	default:
+		t.tryAgain(&d.delivery, first, err)
+	}
+}

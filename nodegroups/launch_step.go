@@ -1,0 +1,129 @@
+package nodegroups
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/retry"
+)
+
+const (
+	// aliasFor covers the two minutes for which the autoscaler can use an
+	// outdated instance id.
+	aliasFor = 5 * time.Minute
+	// failureFor is how long a failed instance is shown. An autoscaler that is
+	// running deletes it in its next loop.
+	failureFor = time.Hour
+)
+
+// nextLaunchStep chooses what to do about a launch. The first case that holds wins.
+func (t *txn) nextLaunchStep(l *launch) step {
+	phase := l.phase()
+	position, listed := t.snapshot.byKey[l.Key]
+	// A request that was sent may yet be carried out, until time shows otherwise.
+	mayCallOff := phase == launchPending || t.overdue(l.Retry.NextTry)
+	invisible := phase == launchAccepted && !listed
+	lost := invisible && t.overdue(l.Accepted)
+
+	switch {
+	// It has ended.
+	case !l.open() && t.launchExpired(l):
+		return forget
+	case !l.open():
+		return wait
+
+	// The machine won't come, or not without another request.
+	case t.Frozen != "" && mayCallOff:
+		return failFrozen
+	case lost && t.snapshot.Interrupted && !l.Repeated:
+		return repeat
+	case lost:
+		return failNeverApplied
+	case listed && t.now.Sub(l.Sent) > t.spec.Pace.Create:
+		return failTimedOut
+
+	// The cloud is at work. A stopped machine needs its driver to go on.
+	case invisible, listed && t.snapshot.Members[position].State != Stopped:
+		return wait
+
+	// The waits before a request. A new one goes among these.
+	case !l.Retry.Due(t.now):
+		return wait
+	case t.Resize != nil:
+		// If the launch is part of that resize, resize.go repeats it.
+		return wait
+	case t.mayInheritRoute(l.At):
+		return wait
+	}
+	return send
+}
+
+// advanceLaunches takes each launch's next step, if that only edits the record.
+// [txn.planChange] collects those that are to be sent.
+func (t *txn) advanceLaunches() {
+	var kept []launch
+	for i := range t.Launches {
+		l := &t.Launches[i]
+		switch t.nextLaunchStep(l) {
+		case forget:
+			continue
+		case failFrozen:
+			t.failLaunch(l, newFailure("GroupFrozen", t.Frozen, false))
+		case repeat:
+			l.repeat(t.now)
+		case failNeverApplied:
+			t.failLaunch(l, newFailure("NeverApplied", t.whyNeverApplied(l.delivery), false))
+		case failTimedOut:
+			t.failLaunch(l, newFailure("CreateTimeout", "the machine was not running after "+t.spec.Pace.Create.String(), false))
+		}
+		kept = append(kept, *l)
+	}
+	t.Launches = slices.Clip(kept)
+}
+
+// launchExpired reports whether an ended launch may leave the record.
+func (t *txn) launchExpired(l *launch) bool {
+	age := t.now.Sub(l.Ended)
+	switch l.phase() {
+	case launchCancelled:
+		return t.overdue(l.Ended)
+	case launchFailed:
+		return age > failureFor
+	}
+	// During a resize it shows which new member is spoken for.
+	return age > aliasFor && t.Resize == nil
+}
+
+// mayInheritRoute reports whether a machine asked for at that time should wait
+// for cleanup to remove old routes. An outage or a resize doesn't use up the wait.
+func (t *txn) mayInheritRoute(asked time.Time) bool {
+	// The launches of one scale-up share the answer.
+	answer, known := t.routeWaits[asked]
+	if !known {
+		answer = t.cleanup.Crowded(retry.Latest(asked, t.reachableSince, t.idleSince))
+		t.routeWaits[asked] = answer
+	}
+	return answer
+}
+
+// recordLaunchReply notes what the cloud said. first is set if no earlier
+// request is in doubt.
+func (t *txn) recordLaunchReply(l *launch, first bool, err error) {
+	final := refused(err) || fault.Is(err, fault.NotFound)
+	switch {
+	case err == nil:
+		l.Accepted, l.Retry = t.now, retry.State{NextTry: t.now.Add(t.spec.Pace.Active)}
+	case !final:
+		t.tryAgain(&l.delivery, first, err)
+	case !first && !t.takesNames:
+		l.awaitEarlierRequest(t.now, err)
+	default:
+		if first {
+			l.Sent = time.Time{}
+		}
+		if l.open() {
+			t.failLaunch(l, newFailure(fault.Code(err), err.Error(), fault.Is(err, fault.OutOfResources)))
+		}
+	}
+}

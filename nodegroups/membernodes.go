@@ -1,0 +1,54 @@
+package nodegroups
+
+import (
+	"errors"
+
+	"github.com/tidyscale/tidyscale/internal/machine"
+)
+
+// memberNodes says which Node runs on each member, by position.
+type memberNodes struct {
+	from  *machine.Nodes
+	nodes []*machine.Node
+	// suspected holds Ready Nodes that seem to run on a member although their
+	// provider ID says otherwise.
+	suspected map[int]*machine.Node
+}
+
+// ready returns a Ready Node that may be running on the member, or nil.
+func (j *memberNodes) ready(position int) *machine.Node {
+	if n := j.nodes[position]; n != nil && n.Ready {
+		return n
+	}
+	return j.suspected[position]
+}
+
+// memberNodes joins the members with a snapshot of the Nodes.
+func (s *snapshot) memberNodes(nodes *machine.Nodes) *memberNodes {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.joined != nil && s.joined.from == nodes {
+		return s.joined
+	}
+	j := &memberNodes{from: nodes, nodes: make([]*machine.Node, len(s.Members)), suspected: map[int]*machine.Node{}}
+	for _, n := range nodes.All() {
+		match, err := s.index.Find(n)
+		if err != nil && n.Ready {
+			if weak, err := s.index.Find(&machine.Node{Name: n.Name, SystemUUID: n.SystemUUID}); err == nil {
+				j.suspected[weak.Position] = n
+			}
+		}
+		if errors.Is(err, machine.ErrAmbiguous) && !machine.NamesNoMachine(n.ProviderID) {
+			match, err = s.index.Find(&machine.Node{ProviderID: n.ProviderID})
+		}
+		if err != nil {
+			continue
+		}
+		// A machine that joined under two names is the Ready one.
+		if j.nodes[match.Position] == nil || n.Ready {
+			j.nodes[match.Position] = n
+		}
+	}
+	s.joined = j
+	return j
+}
