@@ -1,4 +1,4 @@
-# `make image` makes an image of this shape with no daemon. Change the two together.
+# tools/release makes the image's files, here and for `make image`.
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
@@ -6,14 +6,14 @@ RUN go mod download
 COPY . .
 ARG TARGETARCH
 ARG VERSION=devel
-RUN mkdir -p /out/usr/bin /out/etc/ssl/certs && mkdir -m 1777 /out/tmp \
- && cp /etc/ssl/certs/ca-certificates.crt /out/etc/ssl/certs/ && cp LICENSE /out/ \
- && CGO_ENABLED=0 GOARCH=$TARGETARCH go build -tags grpcnotrace -trimpath \
-    -ldflags "-s -w -X github.com/tidyscale/tidyscale/internal/cli.version=$VERSION" \
-    -o /out/usr/bin/tidyscale ./cmd/tidyscale
+RUN go -C tools/release run . -version "$VERSION" -platforms "linux/$TARGETARCH" rootfs \
+ && mkdir /rootfs && tar -x -f dist/rootfs.tar -C /rootfs
 
 FROM scratch
-COPY --from=build /out/ /
+COPY --from=build /rootfs/ /
+ARG VERSION=devel
+LABEL org.opencontainers.image.title=tidyscale
+LABEL org.opencontainers.image.version=$VERSION
 ENV PATH=/usr/bin
 USER 65532:65532
 ENTRYPOINT ["/usr/bin/tidyscale"]

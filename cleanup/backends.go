@@ -71,7 +71,7 @@ func (h backendsHook) Find(ctx context.Context, survey Survey) ([]Leftover, erro
 	return slices.DeleteFunc(found, func(l Leftover) bool {
 		holder := holders[l.Backend.Address]
 		reused := l.Backend.MachineID == "" && holder != "" && holder != l.MachineID
-		return reused || slices.ContainsFunc(survey.Live.All(), l.wantedBy)
+		return reused || l.neededBy(survey.Live)
 	}), nil
 }
 
@@ -100,5 +100,3 @@ func pointingAt(survey Survey, backends []Backend) (found []Leftover, addresses 
 	}
 	return found, addresses
 }
-
-func (b Backend) wantedBy(n *machine.Node) bool { return b.MachineID == "" && n.Has(b.Address.IP) }

@@ -49,7 +49,7 @@ type Cleaner struct {
 	remover *Remover
 	events  event.Sink
 
-	residents residents
+	knownNodes knownNodes
 
 	mu      sync.Mutex
 	book    *journal.Book[record]
@@ -60,8 +60,8 @@ type Cleaner struct {
 	// indexed is the record that index was made from.
 	indexed *record
 	index   map[string]*entry
-	// claimed is when a node group last vouched for each Leaving machine.
-	claimed map[string]time.Time
+	// tracked is when a node group last said that each Leaving machine still is.
+	tracked map[string]time.Time
 	// progress is when each hook last removed something.
 	progress map[string]time.Time
 }
@@ -95,7 +95,7 @@ func New(config Config) *Cleaner {
 	return &Cleaner{
 		cloud: config.Cloud, cluster: config.Cluster, policy: config.Policy.withDefaults(), hooks: hooks,
 		remover: config.Remover, events: config.Events,
-		changed: make(chan struct{}), claimed: map[string]time.Time{}, progress: map[string]time.Time{},
+		changed: make(chan struct{}), tracked: map[string]time.Time{}, progress: map[string]time.Time{},
 		started: time.Now(),
 	}
 }
@@ -103,7 +103,7 @@ func New(config Config) *Cleaner {
 // Run works through the journal until ctx ends.
 func (c *Cleaner) Run(ctx context.Context, store journal.Store) {
 	c.mu.Lock()
-	c.started, c.claimed = time.Now(), map[string]time.Time{}
+	c.started, c.tracked = time.Now(), map[string]time.Time{}
 	c.mu.Unlock()
 	journal.Hold(ctx, store, journal.Name("cleanup", c.cloud.Name), func(book *journal.Book[record]) {
 		c.setBook(book, nil)
@@ -113,7 +113,7 @@ func (c *Cleaner) Run(ctx context.Context, store journal.Store) {
 		for _, hook := range c.hooks {
 			workers.Go(func() { c.work(ctx, hook) })
 		}
-		workers.Go(func() { c.lookUp(ctx) })
+		workers.Go(func() { c.describeDepartures(ctx) })
 		if c.cluster != nil && len(c.hooks) > 0 {
 			workers.Go(func() { c.watch(ctx) })
 		}

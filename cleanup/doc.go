@@ -1,10 +1,14 @@
 // Package cleanup removes what points at a departed machine, and nothing else.
 //
-// A [Cleaner] journals each departure's footprint and takes it through every
-// [Hook]: before the machine goes, as soon as it is gone, and once more later.
-// The rules for routes and load-balancer backends are here and hold for every
-// cloud; a subpackage adapts one cloud's API as a [Cloud].
+// A departure is a machine that is being deleted or has gone, whoever removed
+// it. A [Cleaner] journals each one with its addresses, and takes it through
+// every [Hook]: before the machine goes, as soon as it is gone, and once more
+// later.
 //
-// To follow one departure, read pass.go and routes.go. track.go is where it
-// comes in, and gate.go how it holds up a node group.
+//   - departure.go has the phases, and the switch that chooses a hook's next step.
+//   - backends.go and routes.go say what may be removed, alike for every cloud.
+//   - gate.go says how long a node group waits for all this.
+//   - node_watch.go notices the machines that something else removes.
+//
+// A subpackage adapts one cloud's API as a [Cloud].
 package cleanup

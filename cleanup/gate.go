@@ -8,7 +8,7 @@ import (
 )
 
 // Holds reports whether the deletion of a machine should wait for its
-// footprint, its Before hooks or the drain delay. Hooks that get nowhere have
+// addresses to be saved, its Before hooks or the drain delay. Hooks that get nowhere have
 // a limited time, counted from since: a stuck cleanup never stops scaling.
 func (c *Cleaner) Holds(machineID string, since time.Time) bool {
 	now := time.Now()
@@ -16,16 +16,16 @@ func (c *Cleaner) Holds(machineID string, since time.Time) bool {
 	e := index[machineID]
 	limit := retry.Latest(since, c.startedAt()).Add(c.policy.DetachTimeout)
 	switch {
-	case e != nil && e.Stage == Gone:
+	case e != nil && e.phase() == cleaning:
 		return false
-	case e == nil || e.Stage != Leaving || !e.Described:
+	case e == nil || e.phase() != detaching:
 		return now.Before(limit)
 	}
 	detached := e.Since
 	for _, hook := range c.hooks {
 		t := e.task(hook.Name())
 		if t.Done == "" {
-			t.DoneAt = retry.Latest(limit, c.patience(e, t, c.policy.DetachTimeout))
+			t.DoneAt = retry.Latest(limit, c.waitEnds(e, t, c.policy.DetachTimeout))
 		}
 		detached = retry.Latest(detached, t.DoneAt)
 	}
@@ -52,7 +52,7 @@ func (c *Cleaner) Crowded(since time.Time) bool {
 	}
 	return slices.ContainsFunc(r.Entries, func(e entry) bool {
 		// A departure that has been stuck for long delays nobody.
-		return e.mayHaveRoutes() && now.Before(c.patience(&e, e.task(RoutesHook), 5*c.policy.CreateWait))
+		return e.mayHaveRoutes() && now.Before(c.waitEnds(&e, e.task(RoutesHook), 5*c.policy.CreateWait))
 	})
 }
 
@@ -64,10 +64,10 @@ func (c *Cleaner) removesRoutes() bool {
 func (e *entry) mayHaveRoutes() bool {
 	t := e.task(RoutesHook)
 	hadRoutes := len(t.Seen) > 0
-	switch e.Stage {
-	case Leaving:
+	switch e.phase() {
+	case describing, detaching:
 		return t.Done == "" || hadRoutes
-	case Gone:
+	case cleaning:
 		// While the Node exists, the cloud controller manager may put a route
 		// back. One that has left the Node until the recheck is not running.
 		mayComeBack := hadRoutes && e.Lingering && t.Done == After
@@ -76,9 +76,9 @@ func (e *entry) mayHaveRoutes() bool {
 	return false
 }
 
-// patience returns when waiting for a task ends. Time spent in the queue of a
+// waitEnds returns when waiting for a task ends. Time spent in the queue of a
 // hook that is getting on with its work does not count, nor does downtime.
-func (c *Cleaner) patience(e *entry, t task, limit time.Duration) time.Time {
+func (c *Cleaner) waitEnds(e *entry, t task, limit time.Duration) time.Time {
 	since := retry.Latest(e.Since, c.startedAt())
 	if t.Retry.Tries == 0 {
 		since = retry.Latest(since, c.progressAt(t.Hook))
@@ -96,7 +96,11 @@ func (c *Cleaner) progressAt(hook string) time.Time {
 func (c *Cleaner) Departing(machineID string) bool {
 	_, index := c.read()
 	e := index[machineID]
-	return e != nil && (e.Stage == Leaving || e.Stage == Gone)
+	if e == nil {
+		return false
+	}
+	phase := e.phase()
+	return phase == describing || phase == detaching || phase == cleaning
 }
 
 // JournalOpen reports whether [Cleaner.Departing] can be believed.

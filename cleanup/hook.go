@@ -50,7 +50,8 @@ type Survey struct {
 	PodCIDRs []netip.Prefix
 }
 
-// Departure is the footprint of a machine that is leaving or has left.
+// Departure is a machine that is leaving or has left, with the addresses and pod
+// ranges that show what pointed at it.
 type Departure struct {
 	Machine machine.Machine `json:"machine"`
 	// Node is nil if the machine never joined, and without Kubernetes.

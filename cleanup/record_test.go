@@ -13,6 +13,8 @@ import (
 
 func TestFormat1OpensWhole(t *testing.T) { journaltest.OpensWhole[record](t, "testdata") }
 
+func TestKeysAreThoseOfFormat1(t *testing.T) { journaltest.HasReleasedKeys[record](t, "testdata") }
+
 // FuzzRecord works through any record that opens. Whatever it holds, the steps
 // that remove routes are only for machines that it says are gone.
 func FuzzRecord(f *testing.F) {
@@ -30,7 +32,7 @@ func FuzzRecord(f *testing.F) {
 		c.Crowded(time.Now())
 		for _, hook := range c.hooks {
 			step, batch, _ := c.due(hook.Name())
-			if step == undo {
+			if step == restore {
 				c.restore(t.Context(), hook, batch)
 			}
 			for _, d := range batch {

@@ -44,7 +44,7 @@ func NewRemover(cloud string, events event.Sink) *Remover {
 // way. An error means that it is worth trying again, after a new read.
 func (r *Remover) Remove(ctx context.Context, mode Mode, hook Hook, l Leftover) (Outcome, error) {
 	if mode != Enforce {
-		r.tell(hook, event.LeftoverFound, true, "Found %s, and left it because the mode is %s", l.What, mode)
+		r.emit(hook, event.LeftoverFound, true, "Found %s, and left it because the mode is %s", l.What, mode)
 		return Reported, nil
 	}
 	key := hook.Name() + "/" + l.Key
@@ -53,11 +53,11 @@ func (r *Remover) Remove(ctx context.Context, mode Mode, hook Hook, l Leftover) 
 	}
 	switch err := hook.Remove(ctx, l); {
 	case err == nil:
-		r.tell(hook, event.LeftoverRemoved, false, "Cleared %s", l.What)
+		r.emit(hook, event.LeftoverRemoved, false, "Cleared %s", l.What)
 		return Removed, nil
 	case refusedForGood(err):
 		r.markStuck(key)
-		r.tell(hook, event.LeftoverStuck, true, "Gave up on %s, which needs a person: %v", l.What, err)
+		r.emit(hook, event.LeftoverStuck, true, "Gave up on %s, which needs a person: %v", l.What, err)
 		return Stuck, nil
 	default:
 		return "", fmt.Errorf("%s: %w", l.What, err)
@@ -72,9 +72,9 @@ func (r *Remover) restore(ctx context.Context, mode Mode, hook Hook, l Leftover)
 	}
 	switch err := restorer.Restore(ctx, l); {
 	case err == nil:
-		r.tell(hook, event.LeftoverRestored, false, "Restored %s, because the machine stays", l.What)
+		r.emit(hook, event.LeftoverRestored, false, "Restored %s, because the machine stays", l.What)
 	case refusedForGood(err), fault.Is(err, fault.NotFound):
-		r.tell(hook, event.LeftoverStuck, true, "Can't restore %s: %v", l.What, err)
+		r.emit(hook, event.LeftoverStuck, true, "Can't restore %s: %v", l.What, err)
 	default:
 		return fmt.Errorf("restoring %s: %w", l.What, err)
 	}
@@ -85,7 +85,7 @@ func (r *Remover) restore(ctx context.Context, mode Mode, hook Hook, l Leftover)
 // Bad credentials refuse everything, and the work must outlast them.
 func refusedForGood(err error) bool { return fault.Is(err, fault.Permanent) && !fault.IsDenied(err) }
 
-func (r *Remover) tell(hook Hook, reason event.Reason, warning bool, format string, args ...any) {
+func (r *Remover) emit(hook Hook, reason event.Reason, warning bool, format string, args ...any) {
 	r.events(event.Event{Reason: reason, Warning: warning, Cloud: r.cloud, Hook: hook.Name(), Message: fmt.Sprintf(format, args...)})
 }
 

@@ -47,15 +47,14 @@ func (h routesHook) Find(ctx context.Context, survey Survey) ([]Leftover, error)
 	for _, l := range found {
 		d := departures[l.MachineID]
 		if holder := holders[l.Route.Gateway]; holder != "" && holder != d.Machine.ID {
-			// The address has a new owner, who may have the same pod range too and
-			// report another address. So the route must be known as the old machine's,
-			// and the Nodes must show that nobody has its range now.
+			// The address has a new owner, and the route may be that machine's own.
+			// So it must be known as the old machine's, and no Node may have its range.
 			if survey.Live == nil || !d.hadRoute(l) {
 				continue
 			}
 			l.Freed = l.Route.Destination
 		}
-		if !slices.ContainsFunc(survey.Live.All(), l.wantedBy) {
+		if !l.neededBy(survey.Live) {
 			dead = append(dead, l)
 		}
 	}
@@ -83,12 +82,6 @@ func podRoutes(survey Survey, tables []RouteTable) []Leftover {
 // hadRoute reports whether the route is known to have been this machine's.
 func (d Departure) hadRoute(l Leftover) bool {
 	return Within(l.Route.Destination, d.podCIDRs()) || slices.ContainsFunc(d.Seen, func(s Leftover) bool { return s.Key == l.Key })
-}
-
-// wantedBy reports whether a Node may be using the route. A Node whose pod
-// ranges are managed outside Kubernetes may be using any route through it.
-func (r Route) wantedBy(n *machine.Node) bool {
-	return n.Has(r.Gateway.IP) && (len(n.PodCIDRs) == 0 || slices.ContainsFunc(n.PodCIDRs, r.Destination.Overlaps))
 }
 
 // Within reports whether inner lies wholly inside one of ranges. A default

@@ -105,7 +105,7 @@ func TestARouteThroughAReusedAddressIsWantedByAnyNodeThatGetsItsRange(t *testing
 	heir := &machine.Node{Name: "with no address yet", PodCIDRs: departed.Node.PodCIDRs}
 	for holder, wanted := range map[string]bool{"": false, "new": true} {
 		found, err := Routes(snapshot{route: route, holder: holder}.cloud()).Find(t.Context(), survey)
-		if err != nil || len(found) != 1 || found[0].wantedBy(heir) != wanted {
+		if err != nil || len(found) != 1 || found[0].neededBy(machine.NewNodes([]*machine.Node{heir})) != wanted {
 			t.Errorf("held by %q: found %+v, %v", holder, found, err)
 		}
 	}

@@ -23,6 +23,8 @@ type Work struct {
 	// MachineID is what [Cleaner.Drop] takes.
 	MachineID string `json:"machineID"`
 	Name      string `json:"name,omitempty"`
+	// Phase is the departure's: describing, detaching, confirming, cleaning or restoring.
+	Phase string `json:"phase"`
 	// Hook is empty for a step that concerns the machine itself.
 	Hook      string    `json:"hook,omitempty"`
 	Step      string    `json:"step"`
@@ -40,16 +42,19 @@ func (c *Cleaner) Status() Status {
 	r, _ := c.read()
 	for _, e := range r.Entries {
 		add := func(hook, step, lastError string, next time.Time) {
-			status.Work = append(status.Work, Work{MachineID: e.Machine.ID, Name: e.Machine.Name, Hook: hook, Step: step, Since: e.Since, LastError: lastError, NextTry: next})
+			status.Work = append(status.Work, Work{
+				MachineID: e.Machine.ID, Name: e.Machine.Name, Phase: string(e.phase()),
+				Hook: hook, Step: step, Since: e.Since, LastError: lastError, NextTry: next,
+			})
 		}
-		switch {
-		case e.Stage == unconfirmed:
+		switch e.phase() {
+		case confirming:
 			add("", "waiting for the machine to go", e.Lookup.LastError, e.Lookup.NextTry)
-		case e.Stage == Leaving && !e.Described:
+		case describing:
 			add("", "saving the footprint", e.Lookup.LastError, e.Lookup.NextTry)
 		}
 		for _, hook := range c.hooks {
-			if step, at := e.next(hook.Name(), c.policy.RecheckAfter); step != "" {
+			if step, at := e.nextStep(hook.Name(), c.policy.RecheckAfter); step != "" {
 				add(hook.Name(), string(step), e.task(hook.Name()).Retry.LastError, at)
 			}
 		}

@@ -16,6 +16,11 @@ func TestFormat1OpensWhole(t *testing.T) {
 	journaltest.OpensWhole[roster](t, "testdata/roster")
 }
 
+func TestKeysAreThoseOfFormat1(t *testing.T) {
+	journaltest.HasReleasedKeys[record](t, "testdata")
+	journaltest.HasReleasedKeys[roster](t, "testdata/roster")
+}
+
 type openGate struct{}
 
 func (openGate) Holds(string, time.Time) bool { return false }

@@ -97,18 +97,32 @@ func (r statusReport) work() {
 	}
 	for _, g := range r.Groups {
 		for _, w := range g.Work {
-			add(g.ID+"/"+w.Key, strings.TrimSpace(string(w.Kind)+" "+w.Node), w.Step, w.LastError, w.Since, w.NextTry)
+			add(g.ID+"/"+w.Key, strings.TrimSpace(string(w.Kind)+" "+w.Node), inPhase(w.Phase, w.Step), w.LastError, w.Since, w.NextTry)
 		}
 	}
 	for _, c := range r.Cleanup {
 		for _, w := range c.Work {
-			add(w.MachineID, "clean up "+cmp.Or(w.Name, w.MachineID), strings.TrimPrefix(w.Hook+": "+w.Step, ": "), w.LastError, w.Since, w.NextTry)
+			step := strings.TrimPrefix(w.Hook+": "+w.Step, ": ")
+			add(w.MachineID, "clean up "+cmp.Or(w.Name, w.MachineID), inPhase(w.Phase, step), w.LastError, w.Since, w.NextTry)
 		}
 	}
 	printTable(r.w, []any{"KEY", "WORK", "STEP", "AGE", "NEXT TRY", "LAST ERROR"}, rows)
+	for _, g := range r.Groups {
+		if g.Resize != "" {
+			fmt.Fprintf(r.w, "Group %s has a resize in flight (%s), and its other work waits for that.\n", oneLine(g.ID), g.Resize)
+		}
+	}
 	if stuck {
 		fmt.Fprintln(r.w, "Steps are tried again by themselves. To give one up: tidyscale status --drop KEY")
 	}
+}
+
+// inPhase words a step with its phase, which an older server doesn't send.
+func inPhase(phase, step string) string {
+	if phase == "" {
+		return step
+	}
+	return step + " (" + phase + ")"
 }
 
 func (r statusReport) troubles() {

@@ -60,3 +60,16 @@ tidyscale v1 is leading.
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
+
+func TestStatusShowsEachPhase(t *testing.T) {
+	var got strings.Builder
+	printStatus(&got, admin.Status{Status: engine.Status{
+		Groups:  []nodegroups.GroupStatus{{ID: "batch", Resize: "shrinking", Work: []nodegroups.Work{{Phase: "sent", Step: "asking the cloud"}}}},
+		Cleanup: []cleanup.Status{{Work: []cleanup.Work{{Phase: "cleaning", Hook: "routes", Step: "after"}}}},
+	}})
+	for _, want := range []string{"asking the cloud (sent)", "routes: after (cleaning)", "Group batch has a resize in flight (shrinking)"} {
+		if !strings.Contains(got.String(), want) {
+			t.Errorf("%q is not in:\n%s", want, &got)
+		}
+	}
+}

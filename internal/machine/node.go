@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -46,6 +47,9 @@ func (n *Node) Has(ip netip.Addr) bool {
 // for running without Kubernetes, and is empty.
 type Nodes struct {
 	sorted []*Node
+
+	indexOnce sync.Once
+	byIP      map[netip.Addr][]*Node
 }
 
 // NewNodes takes ownership of nodes.

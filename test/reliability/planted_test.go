@@ -42,7 +42,7 @@ var bugs = []bug{
 	},
 	{
 		"remove a backend whose address has a new owner", "cleanup/backends.go",
-		edits{{"return reused ||", "return false && reused ||"}, {"&& n.Has(b.Address.IP)", "&& false"}},
+		edits{{"return reused || l.neededBy(survey.Live)", "return false && reused"}},
 	},
 	{
 		"drop the wait for old routes before an address is reused", "nodegroups/launch_step.go",

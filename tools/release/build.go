@@ -30,7 +30,8 @@ func (r release) stem(b binary) string {
 
 func (r release) build(ctx context.Context, platform string) (b binary, err error) {
 	var ok bool
-	if b.os, b.arch, ok = strings.Cut(platform, "/"); !ok {
+	b.os, b.arch, ok = strings.Cut(platform, "/")
+	if !ok {
 		return b, fmt.Errorf("platform %q is not OS/ARCH", platform)
 	}
 	fmt.Fprintln(r.progress, "building", platform)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -92,21 +93,47 @@ func (r release) index(ctx context.Context, built func(binary, v1.Image) error) 
 	return mutate.AppendManifests(empty.Index, images...), nil
 }
 
-// imageOf and the Dockerfile make the same image. Change them together.
-func (r release) imageOf(b binary) (v1.Image, error) {
+// rootFS returns the image's files, as a tar archive.
+func rootFS(b binary) ([]byte, error) {
 	entries := []entry{{name: "tmp/", mode: 0o1777}}
 	for _, dir := range []string{"etc/", "etc/ssl/", "etc/ssl/certs/", "usr/", "usr/bin/"} {
 		entries = append(entries, entry{name: dir, mode: 0o755})
 	}
 	var files bytes.Buffer
-	if err := pack(&files, append(entries,
+	err := pack(&files, append(entries,
 		entry{"etc/ssl/certs/ca-certificates.crt", 0o644, roots()},
 		entry{"usr/bin/tidyscale", 0o755, b.content},
 		entry{"LICENSES", 0o644, b.licenses},
-	)...); err != nil {
+	)...)
+	return files.Bytes(), err
+}
+
+// writeRootFS writes the image's files for one platform. The Dockerfile unpacks
+// them, so that both ways to an image hold the same.
+func (r release) writeRootFS(ctx context.Context) error {
+	if len(r.platforms) != 1 {
+		return errors.New("rootfs is for one platform: give -platforms")
+	}
+	b, err := r.build(ctx, r.platforms[0])
+	if err != nil {
+		return err
+	}
+	files, err := rootFS(b)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(r.out, 0o750); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(r.out, "rootfs.tar"), files, 0o600)
+}
+
+func (r release) imageOf(b binary) (v1.Image, error) {
+	files, err := rootFS(b)
+	if err != nil {
 		return nil, err
 	}
-	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(files.Bytes())), nil }
+	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(files)), nil }
 	layer, err := tarball.LayerFromOpener(open, tarball.WithMediaType(types.OCILayer), tarball.WithCompressionLevel(6), tarball.WithCompressedCaching)
 	if err != nil {
 		return nil, err

@@ -1,7 +1,7 @@
 // Command release builds what tidyscale is distributed as: archives with SBOMs
 // and checksums, and a container image that needs no daemon and no base image.
 // The same source, version and Go release give the same bytes. The Makefile's
-// dist, image and push targets run it.
+// dist, image and push targets run it, and so does the Dockerfile.
 package main
 
 import (
@@ -48,7 +48,8 @@ func run(ctx context.Context, args []string, progress io.Writer) error {
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
-	if r.platforms = strings.Fields(*platforms); len(r.platforms) == 0 {
+	r.platforms = strings.Fields(*platforms)
+	if len(r.platforms) == 0 {
 		return errors.New("no platform is given")
 	}
 	if !validVersion.MatchString(r.version) {
@@ -59,8 +60,10 @@ func run(ctx context.Context, args []string, progress io.Writer) error {
 		return r.writeArchives(ctx)
 	case "image":
 		return r.writeImage(ctx)
+	case "rootfs":
+		return r.writeRootFS(ctx)
 	case "push":
 		return r.pushImage(ctx)
 	}
-	return errors.New("usage: release [flags] archives|image|push")
+	return errors.New("usage: release [flags] archives|image|push|rootfs")
 }

@@ -106,6 +106,26 @@ func TestTheImageIsTheSameWrittenAndPushed(t *testing.T) {
 	}
 }
 
+func TestTheDockerfileMakesTheSameImage(t *testing.T) {
+	image := must(tarball.ImageFromPath(filepath.Join(must(releaseTo(t, "image")), stem+".image.tar"), nil))
+	rootFS := must(os.ReadFile(filepath.Join(must(releaseTo(t, "rootfs")), "rootfs.tar")))
+	if !bytes.Equal(rootFS, must(io.ReadAll(must(must(image.Layers())[0].Uncompressed())))) {
+		t.Error("the files that the Dockerfile unpacks are not the image's")
+	}
+
+	config := must(image.ConfigFile()).Config
+	want := []string{"USER " + config.User, fmt.Sprintf("ENTRYPOINT %q", config.Entrypoint), "ENV " + strings.Join(config.Env, " ")}
+	for label, value := range config.Labels {
+		want = append(want, "LABEL "+label+"="+strings.ReplaceAll(value, "v1.2.3", "$VERSION"))
+	}
+	dockerfile := string(must(os.ReadFile("../../Dockerfile")))
+	for _, line := range want {
+		if !strings.Contains(dockerfile, "\n"+line+"\n") {
+			t.Errorf("the Dockerfile lacks %s", line)
+		}
+	}
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	for want, args := range map[string][]string{
 		"REGISTRY/NAME:TAG":   {"-image", "tidyscale:v1", "push"},

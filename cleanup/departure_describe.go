@@ -9,9 +9,9 @@ import (
 	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
-// lookUp journals the addresses of Leaving machines, because the proof of what
+// describeDepartures journals the addresses of Leaving machines, because the proof of what
 // was theirs vanishes with them.
-func (c *Cleaner) lookUp(ctx context.Context) {
+func (c *Cleaner) describeDepartures(ctx context.Context) {
 	c.repeat(ctx, func() time.Duration {
 		ids, wait := c.undescribed()
 		if len(ids) == 0 {
@@ -31,7 +31,7 @@ func (c *Cleaner) undescribed() (ids []string, wait time.Duration) {
 	wait = slowestRetry
 	for _, e := range r.Entries {
 		switch {
-		case e.Stage != Leaving || e.Described:
+		case e.phase() != describing:
 		case e.Lookup.Due(now):
 			ids = append(ids, e.Machine.ID)
 		default:
@@ -58,8 +58,9 @@ func (c *Cleaner) describe(ctx context.Context, ids []string) {
 			}
 			// What the Node watch knew stands in for a machine that someone
 			// has already deleted, or a cloud that doesn't answer.
-			e.addAddresses(c.residents.addresses(e.Departure))
-			if e.Described = err == nil; err != nil {
+			e.addAddresses(c.knownNodes.addresses(e.Departure))
+			e.Described = err == nil
+			if err != nil {
 				e.Lookup = e.Lookup.After(err.Error(), time.Now(), firstRetry, c.slowestRetry(Before))
 			}
 		}

@@ -25,7 +25,7 @@ func (c *Cleaner) lingerAll(r *record, now time.Time) {
 // look once more when that goes too: until then the cloud controller manager
 // can put a route back.
 func (c *Cleaner) linger(e *entry, nodes *machine.Nodes, now time.Time) {
-	if e.Stage != Gone {
+	if e.phase() != cleaning {
 		return
 	}
 	if e.registered(nodes) {

@@ -17,7 +17,7 @@ type Deletion struct {
 // abandoned.
 func (c *Cleaner) Track(ctx context.Context, deletions []Deletion) error {
 	now := time.Now()
-	c.claim(deletions, now)
+	c.noteTracked(deletions, now)
 	_, index := c.read()
 	if index != nil && !slices.ContainsFunc(deletions, func(d Deletion) bool { return d.moves(index[d.Machine.ID]) }) {
 		return nil
@@ -48,7 +48,7 @@ func (e *entry) follow(d Deletion, now time.Time) {
 	}
 	if d.Stage == Leaving {
 		e.Began, e.Described = d.Began, false
-		e.Tasks = slices.DeleteFunc(e.Tasks, func(t task) bool { return t.Done == undo })
+		e.Tasks = slices.DeleteFunc(e.Tasks, func(t task) bool { return t.Done == restore })
 	}
 	e.enter(d.Stage, now)
 }
@@ -58,28 +58,28 @@ func (d Deletion) moves(e *entry) bool {
 	if e == nil {
 		return d.Stage != Staying
 	}
-	return e.Stage != d.Stage && e.Stage != Gone
+	return e.Stage != d.Stage && e.phase() != cleaning
 }
 
-func (c *Cleaner) claim(deletions []Deletion, now time.Time) {
+func (c *Cleaner) noteTracked(deletions []Deletion, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	fresh := false
 	for _, d := range deletions {
 		if d.Stage != Leaving {
-			delete(c.claimed, d.Machine.ID)
+			delete(c.tracked, d.Machine.ID)
 			continue
 		}
-		fresh = fresh || c.claimed[d.Machine.ID].IsZero()
-		c.claimed[d.Machine.ID] = now
+		fresh = fresh || c.tracked[d.Machine.ID].IsZero()
+		c.tracked[d.Machine.ID] = now
 	}
 	if fresh {
 		c.announce()
 	}
 }
 
-func (c *Cleaner) claimedAt(machineID string) time.Time {
+func (c *Cleaner) lastTracked(machineID string) time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.claimed[machineID]
+	return c.tracked[machineID]
 }

@@ -18,14 +18,14 @@ const (
 	// listsPerNode lists cover the minute by which one may be out of date. A
 	// Node that is in none of them runs somewhere else.
 	listsPerNode = 5
-	// silentFor is how long a Node is NotReady before its machine is looked for.
-	silentFor = 5 * time.Minute
+	// notReadyFor is how long a Node is NotReady before its machine is looked for.
+	notReadyFor = 5 * time.Minute
 )
 
-// watch keeps the footprints of live Nodes, and journals a departure for each
+// watch remembers the machines of live Nodes, and journals a departure for each
 // Node that goes, whoever removed it.
 func (c *Cleaner) watch(ctx context.Context) {
-	c.residents.replace(nil)
+	c.knownNodes.replace(nil)
 	var (
 		last      *machine.Nodes
 		searching bool
@@ -38,23 +38,24 @@ func (c *Cleaner) watch(ctx context.Context) {
 			continue
 		}
 		r, _ := c.read()
-		c.residents.forgetDeparted(r)
+		c.knownNodes.forgetDeparted(r)
 		if nodes != last && c.follow(ctx, nodes) == nil {
 			last, searching = nodes, true
 		}
-		if time.Since(asked) > silentFor {
+		if time.Since(asked) > notReadyFor {
 			asked = time.Now()
-			c.suspectSilent(ctx)
+			c.checkNotReady(ctx)
 		}
 		if !searching || !listing.Due(time.Now()) {
 			continue
 		}
-		if searching = c.residents.anyUnplaced(); !searching {
+		searching = c.knownNodes.anyUnmatched()
+		if !searching {
 			continue
 		}
 		switch machines, index, err := c.list(ctx); {
 		case err == nil:
-			c.residents.place(machines, index)
+			c.knownNodes.match(machines, index)
 			listing = retry.State{NextTry: time.Now().Add(listEvery)}
 		case ctx.Err() == nil:
 			listing = listing.After(err.Error(), time.Now(), firstRetry, slowestRetry)
@@ -65,45 +66,46 @@ func (c *Cleaner) watch(ctx context.Context) {
 
 // follow moves on to a new snapshot, once its departures are journalled.
 func (c *Cleaner) follow(ctx context.Context, nodes *machine.Nodes) error {
-	next, left := c.residents.after(nodes)
-	if _, index := c.read(); slices.ContainsFunc(left, func(r resident) bool { return isNews(index[r.machine.ID]) }) {
-		if err := c.update(ctx, func(r *record) { r.suspect(left, time.Now()) }); err != nil {
+	next, left := c.knownNodes.after(nodes)
+	if _, index := c.read(); slices.ContainsFunc(left, func(r knownNode) bool { return isNews(index[r.machine.ID]) }) {
+		if err := c.update(ctx, func(r *record) { r.addUnconfirmed(left, time.Now()) }); err != nil {
 			return err
 		}
 	}
-	c.residents.replace(next)
+	c.knownNodes.replace(next)
 	return nil
 }
 
-// suspectSilent journals a departure for each Node that is NotReady and whose
+// checkNotReady journals a departure for each Node that is NotReady and whose
 // machine is no longer listed. With no cloud controller manager at work, such
 // a Node stays for ever. What fails here is repeated in a later round.
-func (c *Cleaner) suspectSilent(ctx context.Context) {
+func (c *Cleaner) checkNotReady(ctx context.Context) {
 	_, index := c.read()
-	var silent []resident
-	for _, r := range c.residents.byUID {
-		if r.machine.ID != "" && !r.silent.IsZero() && time.Since(r.silent) > silentFor && index[r.machine.ID] == nil {
-			silent = append(silent, r)
+	var notReady []knownNode
+	for _, r := range c.knownNodes.byUID {
+		longNotReady := !r.notReadySince.IsZero() && time.Since(r.notReadySince) > notReadyFor
+		if longNotReady && r.machine.ID != "" && index[r.machine.ID] == nil {
+			notReady = append(notReady, r)
 		}
 	}
-	if len(silent) == 0 {
+	if len(notReady) == 0 {
 		return
 	}
 	_, listed, err := c.list(ctx)
 	if err != nil {
 		return
 	}
-	silent = slices.DeleteFunc(silent, func(r resident) bool {
+	notReady = slices.DeleteFunc(notReady, func(r knownNode) bool {
 		_, exists := listed.Position(r.machine.ID)
 		return exists
 	})
-	_ = c.update(ctx, func(r *record) { r.suspect(silent, time.Now()) })
+	_ = c.update(ctx, func(r *record) { r.addUnconfirmed(notReady, time.Now()) })
 }
 
 // isNews reports whether the loss of a Node adds to what e, which may be nil, says.
-func isNews(e *entry) bool { return e == nil || e.Stage == unconfirmed || e.Stage == Staying }
+func isNews(e *entry) bool { return e == nil || e.phase() == confirming || e.phase() == restoring }
 
-func (r *record) suspect(left []resident, now time.Time) {
+func (r *record) addUnconfirmed(left []knownNode, now time.Time) {
 	index := r.byMachine()
 	var added []entry
 	for _, gone := range left {

@@ -32,11 +32,13 @@ func (c *Cleaner) tidy(ctx context.Context) {
 		c.lingerAll(r, now)
 		r.Entries = slices.DeleteFunc(r.Entries, func(e entry) bool {
 			age := now.Sub(e.Since)
-			switch {
-			case e.Stage == Leaving:
+			switch phase := e.phase(); {
+			case phase == describing, phase == detaching:
 				return false
-			case e.Stage == unconfirmed:
-				return age > waitForMachine && e.Lookup.Tries > 0 && e.Lookup.LastError == "" || age > giveUpAfter
+			case phase == confirming:
+				machineExists := e.Lookup.Tries > 0 && e.Lookup.LastError == ""
+				outlivesNode := machineExists && age > waitForMachine
+				return outlivesNode || age > giveUpAfter
 			case c.finished(&e):
 				return !e.Lingering || age > waitForNode
 			case now.Sub(retry.Latest(e.Since, c.startedAt())) > giveUpAfter:
@@ -54,12 +56,12 @@ func (c *Cleaner) tidy(ctx context.Context) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	maps.DeleteFunc(c.claimed, func(_ string, at time.Time) bool { return time.Since(at) > 2*abandonAfter })
+	maps.DeleteFunc(c.tracked, func(_ string, at time.Time) bool { return time.Since(at) > 2*abandonAfter })
 }
 
 func (c *Cleaner) finished(e *entry) bool {
 	return !slices.ContainsFunc(c.hooks, func(h Hook) bool {
-		step, _ := e.next(h.Name(), 0)
+		step, _ := e.nextStep(h.Name(), 0)
 		return step != ""
 	})
 }

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/proviso"
 )
 
@@ -24,8 +22,8 @@ const (
 // errUnfinished marks a departure that needs a new read, though nothing failed.
 var errUnfinished = errors.New("unfinished")
 
-// clear finds and removes a batch's leftovers. It returns what went wrong, by machine.
-func (c *Cleaner) clear(ctx context.Context, hook Hook, step Step, batch []Departure) map[string]error {
+// runStep finds and removes a batch's leftovers. It returns what went wrong, by machine.
+func (c *Cleaner) runStep(ctx context.Context, hook Hook, step Step, batch []Departure) map[string]error {
 	failures := map[string]error{}
 	found, err := c.find(ctx, hook, step, batch)
 	if err != nil {
@@ -36,7 +34,7 @@ func (c *Cleaner) clear(ctx context.Context, hook Hook, step Step, batch []Depar
 	}
 	var (
 		stale    = time.Now().Add(freshFor)
-		claims   = &claimCheck{cleaner: c, batch: batch}
+		live     = &liveWatch{cleaner: c, batch: batch}
 		results  = make([]error, len(found))
 		removing errgroup.Group
 	)
@@ -46,15 +44,19 @@ func (c *Cleaner) clear(ctx context.Context, hook Hook, step Step, batch []Depar
 			continue
 		}
 		removing.Go(func() error {
-			if results[i] = errUnfinished; time.Now().Before(stale) && c.stillAt(l.MachineID, hook.Name(), step) {
-				results[i] = c.remove(ctx, hook, l, claims)
+			results[i] = errUnfinished
+			if time.Now().Before(stale) && c.stillAt(l.MachineID, hook.Name(), step) {
+				results[i] = c.remove(ctx, hook, l, live)
 			}
 			return nil
 		})
 	}
 	_ = removing.Wait() // Each removal has its own result.
 	for i, err := range results {
-		if id := found[i].MachineID; err != nil && (failures[id] == nil || errors.Is(failures[id], errUnfinished)) {
+		id := found[i].MachineID
+		// A real failure says more than the need for a new read.
+		noneYet := failures[id] == nil || errors.Is(failures[id], errUnfinished)
+		if err != nil && noneYet {
 			failures[id] = err
 		}
 	}
@@ -97,12 +99,12 @@ func (r *record) note(hook string, found []Leftover) {
 	}
 }
 
-func (c *Cleaner) remove(ctx context.Context, hook Hook, l Leftover, claims *claimCheck) error {
-	claimed := func() (bool, error) { return claims.wanted(l) }
-	if wanted, err := claimed(); err != nil || wanted {
+func (c *Cleaner) remove(ctx context.Context, hook Hook, l Leftover, live *liveWatch) error {
+	stillNeeded := func() (bool, error) { return live.needs(l) }
+	if needed, err := stillNeeded(); err != nil || needed {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(proviso.Unless(ctx, claimed), callTimeout)
+	ctx, cancel := context.WithTimeout(proviso.Unless(ctx, stillNeeded), callTimeout)
 	defer cancel()
 	outcome, err := c.remover.Remove(ctx, c.policy.mode(hook.Name()), hook, l)
 	if errors.Is(err, proviso.ErrWithdrawn) {
@@ -114,31 +116,4 @@ func (c *Cleaner) remove(ctx context.Context, hook Hook, l Leftover, claims *cla
 		c.progress[hook.Name()] = time.Now()
 	}
 	return err
-}
-
-// claimCheck asks the Node watch whether a Node has joined since the read and
-// wants the leftover.
-type claimCheck struct {
-	cleaner *Cleaner
-	batch   []Departure
-
-	mu         sync.Mutex
-	from, live *machine.Nodes
-}
-
-func (k *claimCheck) wanted(l Leftover) (bool, error) {
-	if k.cleaner.cluster == nil {
-		return false, nil
-	}
-	nodes, err := k.cleaner.cluster.Nodes()
-	if err != nil {
-		return false, err
-	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if nodes != k.from {
-		r, _ := k.cleaner.read()
-		k.from, k.live = nodes, liveNodes(nodes, r, k.batch)
-	}
-	return slices.ContainsFunc(k.live.All(), l.wantedBy), nil
 }

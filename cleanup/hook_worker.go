@@ -17,12 +17,12 @@ func (c *Cleaner) work(ctx context.Context, hook Hook) {
 			return wait
 		}
 		var failures map[string]error
-		if step == undo {
+		if step == restore {
 			failures = c.restore(ctx, hook, batch)
 		} else {
-			failures = c.clear(ctx, hook, step, batch)
+			failures = c.runStep(ctx, hook, step, batch)
 		}
-		if c.conclude(ctx, hook.Name(), step, batch, failures) != nil {
+		if c.recordStep(ctx, hook.Name(), step, batch, failures) != nil {
 			return 5 * firstRetry
 		}
 		return 0
@@ -38,11 +38,13 @@ func (c *Cleaner) due(hook string) (Step, []Departure, time.Duration) {
 	batches := map[Step][]Departure{}
 	var early []Departure
 	for _, e := range r.Entries {
-		step, at := e.next(hook, c.policy.RecheckAfter)
-		if step == "" || step == Before && c.claimedAt(e.Machine.ID).IsZero() {
+		step, at := e.nextStep(hook, c.policy.RecheckAfter)
+		// After a restart the deletion may have been called off. Its group will say.
+		awaitsGroup := step == Before && c.lastTracked(e.Machine.ID).IsZero()
+		if step == "" || awaitsGroup {
 			continue
 		}
-		if step == undo {
+		if step == restore {
 			at = retry.Latest(at, c.progressAt(hook).Add(readsCatchUp))
 		}
 		d := e.Departure
@@ -60,7 +62,7 @@ func (c *Cleaner) due(hook string) (Step, []Departure, time.Duration) {
 	if len(batches[Recheck]) > 0 {
 		batches[Recheck] = append(batches[Recheck], early...)
 	}
-	for _, step := range []Step{undo, Before, After, Recheck} {
+	for _, step := range []Step{restore, Before, After, Recheck} {
 		if len(batches[step]) > 0 {
 			return step, batches[step], 0
 		}
@@ -78,7 +80,7 @@ func (e *entry) at(hook string, step Step) bool {
 	if e == nil {
 		return false
 	}
-	next, _ := e.next(hook, 0)
+	next, _ := e.nextStep(hook, 0)
 	return next == step
 }
 
@@ -90,8 +92,8 @@ func (c *Cleaner) slowestRetry(step Step) time.Duration {
 	return slowestRetry
 }
 
-// conclude journals how a pass went.
-func (c *Cleaner) conclude(ctx context.Context, hook string, step Step, batch []Departure, failures map[string]error) error {
+// recordStep journals how a step went.
+func (c *Cleaner) recordStep(ctx context.Context, hook string, step Step, batch []Departure, failures map[string]error) error {
 	var failing []string
 	err := c.update(ctx, func(r *record) {
 		now := time.Now()
@@ -105,7 +107,10 @@ func (c *Cleaner) conclude(ctx context.Context, hook string, step Step, batch []
 			t := e.task(hook)
 			if failure == nil {
 				t = task{Hook: hook, Done: step, DoneAt: now, Seen: t.Seen}
-			} else if t.Retry = t.Retry.After(failure.Error(), now, firstRetry, c.slowestRetry(step)); t.Retry.Lasting() {
+			} else {
+				t.Retry = t.Retry.After(failure.Error(), now, firstRetry, c.slowestRetry(step))
+			}
+			if t.Retry.Lasting() {
 				failing = append(failing, t.Retry.LastError)
 			}
 			e.setTask(t)

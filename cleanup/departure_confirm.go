@@ -23,7 +23,12 @@ func (c *Cleaner) confirm(ctx context.Context) {
 	answers := map[string]answer{}
 	began := time.Now()
 	for _, e := range r.Entries {
-		if e.Stage != unconfirmed && !c.abandoned(&e) || !e.Lookup.Due(began) || time.Since(began) > freshFor {
+		if time.Since(began) > freshFor {
+			// The first answers are getting old. The next round asks about the rest.
+			break
+		}
+		inDoubt := e.phase() == confirming || c.abandoned(&e)
+		if !inDoubt || !e.Lookup.Due(began) {
 			continue
 		}
 		callCtx, cancel := context.WithTimeout(budget.With(ctx, budget.Normal), callTimeout)
@@ -67,5 +72,5 @@ const abandonAfter = 15 * time.Minute
 // abandoned reports whether a deletion has lost its node group, or the group
 // its journal. The cloud then decides whether to clean up or to restore.
 func (c *Cleaner) abandoned(e *entry) bool {
-	return e.Stage == Leaving && time.Since(retry.Latest(c.claimedAt(e.Machine.ID), c.startedAt())) > abandonAfter
+	return e.Stage == Leaving && time.Since(retry.Latest(c.lastTracked(e.Machine.ID), c.startedAt())) > abandonAfter
 }

@@ -1,0 +1,94 @@
+package cleanup
+
+import (
+	"time"
+
+	"github.com/tidyscale/tidyscale/internal/retry"
+)
+
+// Stage is how far a machine's departure has come.
+type Stage string
+
+const (
+	// Leaving means that tidyscale is deleting the machine.
+	Leaving Stage = "leaving"
+	// Gone means that the cloud has confirmed that the machine is gone.
+	Gone Stage = "gone"
+	// Staying means that the deletion was called off.
+	Staying Stage = "staying"
+	// unconfirmed means that the Node is gone and the machine may not be.
+	unconfirmed Stage = "unconfirmed"
+)
+
+// entry is a departure as it is journalled.
+type entry struct {
+	Departure
+	Stage Stage `json:"stage"`
+	// Since is when the stage began.
+	Since time.Time `json:"since"`
+	// Described is set once the cloud has been asked for the addresses.
+	Described bool `json:"described,omitempty"`
+	// Lingering is set while the machine is gone and its Node object remains.
+	Lingering bool `json:"lingering,omitempty"`
+	// Lookup paces the questions about the machine itself.
+	Lookup retry.State `json:"lookup,omitzero"`
+	Tasks  []task      `json:"tasks,omitempty"`
+}
+
+// departurePhase is how far a departure has come.
+type departurePhase string
+
+const (
+	// describing reads the addresses of a machine that tidyscale is to delete.
+	describing departurePhase = "describing"
+	// detaching runs the Before step, and then waits for the node group.
+	detaching departurePhase = "detaching"
+	// confirming asks the cloud whether the machine of a deleted Node is gone.
+	confirming departurePhase = "confirming"
+	// cleaning runs the After and Recheck steps for a machine that is gone.
+	cleaning departurePhase = "cleaning"
+	// restoring undoes the Before step for a machine that stays.
+	restoring departurePhase = "restoring"
+)
+
+func (e *entry) phase() departurePhase {
+	switch {
+	case e.Stage == Leaving && !e.Described:
+		return describing
+	case e.Stage == Leaving:
+		return detaching
+	case e.Stage == Gone:
+		return cleaning
+	case e.Stage == Staying:
+		return restoring
+	}
+	return confirming
+}
+
+// restore is the one step of a machine that stays. Hooks are not surveyed for it.
+const restore Step = "restore"
+
+// nextStep returns the step that a hook has yet to do and the earliest time for
+// it, or no step.
+func (e *entry) nextStep(hook string, recheckAfter time.Duration) (Step, time.Time) {
+	t := e.task(hook)
+	switch phase := e.phase(); {
+	case phase == detaching && t.Done == "":
+		return Before, t.Retry.NextTry
+	case phase == cleaning && t.Done == "":
+		return After, t.Retry.NextTry
+	case phase == cleaning && t.Done == After:
+		return Recheck, retry.Latest(t.DoneAt.Add(recheckAfter), t.Retry.NextTry)
+	case phase == restoring && t.Done == "" && len(t.Seen) > 0:
+		return restore, t.Retry.NextTry
+	}
+	return "", time.Time{}
+}
+
+// enter starts a stage, in which every hook has its steps ahead of it.
+func (e *entry) enter(stage Stage, now time.Time) {
+	e.Stage, e.Since, e.Lookup = stage, now, retry.State{}
+	for i, t := range e.Tasks {
+		e.Tasks[i] = task{Hook: t.Hook, Seen: t.Seen}
+	}
+}
