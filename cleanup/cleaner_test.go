@@ -52,7 +52,8 @@ func TestBackendsLeaveBeforeTheMachineAndRoutesAfterIt(t *testing.T) {
 	play(t, rig.Options{Policy: cleanup.Policy{DrainDelay: time.Minute}}, func(t *testing.T, s scene) {
 		s.Delete("a", s.victim)
 		s.Until("the backend to go", func() bool { return !s.balanced() })
-		if time.Sleep(55 * time.Second); !s.exists() || !s.routed() {
+		time.Sleep(55 * time.Second)
+		if !s.exists() || !s.routed() {
 			t.Fatal("the machine or its route went during the drain delay")
 		}
 		s.Until("the route to go", func() bool { return !s.routed() })
@@ -83,7 +84,8 @@ func TestARouteThatIsPutBackGoesAgain(t *testing.T) {
 		s.Delete("a", s.victim)
 		s.Settle()
 		s.World.AddRoute(s.route)
-		if s.SettleFully(); s.routed() {
+		s.SettleFully()
+		if s.routed() {
 			t.Error("the recheck left it")
 		}
 		// For as long as the Node exists, the route controller can do it again.
@@ -116,14 +118,17 @@ func TestAStuckCleanupDelaysScalingAndDoesNotStopIt(t *testing.T) {
 		})
 		s.Delete("a", s.victim)
 		s.Increase("a", 1)
-		if time.Sleep(100 * time.Second); !s.exists() || len(s.Servers("a")) != 3 {
+		time.Sleep(100 * time.Second)
+		if !s.exists() || len(s.Servers("a")) != 3 {
 			t.Fatal("scaling did not wait")
 		}
-		if time.Sleep(4 * time.Minute); s.exists() || len(s.Servers("a")) != 3 || len(s.Events(event.CleanupFailed)) == 0 {
+		time.Sleep(4 * time.Minute)
+		if s.exists() || len(s.Servers("a")) != 3 || len(s.Events(event.CleanupFailed)) == 0 {
 			t.Fatalf("machines: %v", s.Servers("a"))
 		}
 		s.Wire.Meddle(nil)
-		if s.SettleFully(); s.routed() || len(s.World.Routes()) != 3 {
+		s.SettleFully()
+		if s.routed() || len(s.World.Routes()) != 3 {
 			t.Errorf("routes: %v", s.World.Routes())
 		}
 	})
@@ -177,7 +182,8 @@ func TestCleanupOutlastsBadCredentialsUnlessItIsDropped(t *testing.T) {
 				}
 			}
 			router.err.Store(nil)
-			if s.SettleFully(); s.routed() != drop {
+			s.SettleFully()
+			if s.routed() != drop {
 				t.Errorf("dropped %t, and routed %t", drop, s.routed())
 			}
 		})
@@ -192,7 +198,8 @@ func TestAMachineThatRegisteredAnewIsStillCleanedUpAfter(t *testing.T) {
 		time.Sleep(time.Minute)
 		s.Cluster.Add(node)
 		s.Delete("a", s.victim)
-		if s.Settle(); s.exists() || s.routed() || s.balanced() {
+		s.Settle()
+		if s.exists() || s.routed() || s.balanced() {
 			t.Errorf("machine %t, route %t, backend %t", s.exists(), s.routed(), s.balanced())
 		}
 	})

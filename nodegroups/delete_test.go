@@ -56,7 +56,8 @@ func TestASystemUUIDOfAnotherMemberRefusesTheDeletion(t *testing.T) {
 func TestANodeWithNoProviderIDIsFoundByWhatTheWatchKnows(t *testing.T) {
 	for _, providerID := range []string{"", "k3s://x"} {
 		kubelet := func(s sim.Server, n *machine.Node) bool {
-			if n.ProviderID = providerID; providerID != "" {
+			n.ProviderID = providerID
+			if providerID != "" {
 				n.ProviderID = "k3s://" + s.Name
 			}
 			return true
@@ -70,7 +71,8 @@ func TestANodeWithNoProviderIDIsFoundByWhatTheWatchKnows(t *testing.T) {
 				}
 				r.Settle()
 			}
-			if expectSize(t, r, "a", 2); exists(r, victim) {
+			expectSize(t, r, "a", 2)
+			if exists(r, victim) {
 				t.Error("the named machine is still there")
 			}
 		})
@@ -116,12 +118,14 @@ func TestANodeThatIsSchedulableAgainIsSpared(t *testing.T) {
 		r.Until("it to leave the load balancer", func() bool { return !balanced(r, victim) })
 		r.Cluster.Edit(victim.Name, func(n *machine.Node) { n.Condemned = false })
 		r.Settle()
-		if expectSize(t, r, "a", 3); !balanced(r, victim) || len(r.Events(event.DeletionFailed)) != 1 {
+		expectSize(t, r, "a", 3)
+		if !balanced(r, victim) || len(r.Events(event.DeletionFailed)) != 1 {
 			t.Errorf("back in the load balancer: %t", balanced(r, victim))
 		}
 		r.Delete("a", victim)
 		r.Settle()
-		if expectSize(t, r, "a", 2); balanced(r, victim) {
+		expectSize(t, r, "a", 2)
+		if balanced(r, victim) {
 			t.Error("the second deletion left its backend")
 		}
 	})
@@ -142,7 +146,8 @@ func TestADeletionInDoubtIsNotRepeatedOnceItsNodeIsSchedulableAgain(t *testing.T
 		r.Cluster.Edit(spared.Name, func(n *machine.Node) { n.Condemned = false })
 		r.Wire.Meddle(nil)
 		r.Settle()
-		if expectSize(t, r, "a", 2); !exists(r, spared) || !balanced(r, spared) {
+		expectSize(t, r, "a", 2)
+		if !exists(r, spared) || !balanced(r, spared) {
 			t.Error("the Node that may have pods again is not in service")
 		}
 	})
@@ -154,7 +159,8 @@ func TestAFailureIsHeldBackWhileItsInstanceCannotBeDeleted(t *testing.T) {
 		r.Increase("a", 1)
 		r.Until("the failure", func() bool { return len(r.Failed("a")) == 1 })
 		r.Wire.Meddle(func(*http.Request) sim.Mishap { return sim.Mishap{Reset: true} })
-		if time.Sleep(5 * time.Minute); len(r.Failed("a")) != 0 || len(r.Instances("a")) != 4 {
+		time.Sleep(5 * time.Minute)
+		if len(r.Failed("a")) != 0 || len(r.Instances("a")) != 4 {
 			t.Errorf("instances: %+v", r.Instances("a"))
 		}
 		r.Wire.Meddle(nil)

@@ -90,7 +90,8 @@ func TestWhileCleanupsJournalIsBrokenANodeIsUncordonedOnlyOnce(t *testing.T) {
 		r.Delete("a", victim)
 		r.Until("the Node to be uncordoned", func() bool { return !r.Cluster.Node(victim.Name).Condemned })
 		r.Drain(victim)
-		if time.Sleep(10 * time.Minute); !r.Cluster.Node(victim.Name).Condemned {
+		time.Sleep(10 * time.Minute)
+		if !r.Cluster.Node(victim.Name).Condemned {
 			t.Error("the taint of a later drain was lifted")
 		}
 	})

@@ -50,7 +50,8 @@ func TestAGroupFreezesWhenAnotherMemberThanTheNamedOneGoes(t *testing.T) {
 		expectError(t, r.Groups.Increase(t.Context(), r.ID("a"), 1), nodegroups.ErrRefused, "frozen: members [2] went")
 		r.Increase("b", 1)
 		r.Settle()
-		if expectSize(t, r, "a", 2); !exists(r, servers[0]) || !balanced(r, servers[0]) || r.Cluster.Node(servers[0].Name).Condemned {
+		expectSize(t, r, "a", 2)
+		if !exists(r, servers[0]) || !balanced(r, servers[0]) || r.Cluster.Node(servers[0].Name).Condemned {
 			t.Error("the named machine is not back in service")
 		}
 		expectSize(t, r, "b", 3)
@@ -123,7 +124,8 @@ func TestAMachineThatIsCancelledWhileInDoubtIsDeletedWhenItComes(t *testing.T) {
 		unwanted := r.Servers("a")[3]
 		r.Wire.Meddle(nil)
 		r.Settle()
-		if expectSize(t, r, "a", 3); exists(r, unwanted) {
+		expectSize(t, r, "a", 3)
+		if exists(r, unwanted) {
 			t.Error("another machine went in its place")
 		}
 	})
@@ -151,7 +153,8 @@ func TestGroupsComeAndGoWithTheirSource(t *testing.T) {
 		offered := func(list, want int) {
 			t.Helper()
 			listed.Store(int32(list))
-			if time.Sleep(90 * time.Second); len(r.Groups.Groups()) != want {
+			time.Sleep(90 * time.Second)
+			if len(r.Groups.Groups()) != want {
 				t.Fatalf("groups: %+v", r.Groups.Groups())
 			}
 		}
@@ -183,7 +186,8 @@ func TestADroppedDeletionThatTheCloudStillCarriesOutFreezesNothing(t *testing.T)
 		}
 		r.Until("the machine to go", func() bool { return !exists(r, victim) })
 		r.Settle()
-		if expectSize(t, r, "a", 2); len(r.Events(event.GroupFrozen)) > 0 {
+		expectSize(t, r, "a", 2)
+		if len(r.Events(event.GroupFrozen)) > 0 {
 			t.Errorf("the group froze: %v", r.Events(event.GroupFrozen))
 		}
 	})

@@ -46,7 +46,8 @@ func (s state) takesNoNewWork() bool { return s.retired() && !s.spec.Fleeting }
 // A Fleeting one that still has members was only missing from one list.
 func (s state) dormant() bool {
 	hasMembers := s.spec.Fleeting && s.snapshot != nil && len(s.snapshot.Members) > 0
-	return s.retired() && !hasMembers && s.bookErr == nil && s.record().quiet()
+	hasNoWork := s.bookErr == nil && s.record().quiet()
+	return s.retired() && !hasMembers && hasNoWork
 }
 
 var emptyRecord = &record{}

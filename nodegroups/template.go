@@ -37,7 +37,8 @@ func (t Template) node(name string, shape Template) *corev1.Node {
 		if !ok {
 			continue
 		}
-		if left.Sub(reserved); left.Sign() < 0 {
+		left.Sub(reserved)
+		if left.Sign() < 0 {
 			left.Set(0)
 		}
 		allocatable[kind] = left

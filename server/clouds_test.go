@@ -101,7 +101,7 @@ func (p *product) worker(i int) *pb.ExternalGrpcNode {
 	return &pb.ExternalGrpcNode{Name: ref.Name, ProviderID: ref.ProviderID, Labels: ref.Labels}
 }
 
-// madeUp is how it names an instance for which it has no Node.
-func madeUp(id, reason string) *pb.ExternalGrpcNode {
+// fakeNode is how it names an instance for which it has no Node.
+func fakeNode(id, reason string) *pb.ExternalGrpcNode {
 	return &pb.ExternalGrpcNode{Name: id, ProviderID: id, Annotations: map[string]string{"k8s.io/cluster-autoscaler/fake-node-reason": reason}}
 }

@@ -41,7 +41,7 @@ func TestANodeOfNoGroupGetsAnEmptyID(t *testing.T) {
 	onEachCloud(t, rig.Options{}, func(t *testing.T, p *product) {
 		for _, node := range []*pb.ExternalGrpcNode{
 			nil, {Name: "control-plane"}, {Name: "n", ProviderID: "hrobot://7"}, {Name: "n", ProviderID: "hcloud://999999"},
-			{Name: "n", ProviderID: "openstack:///"}, {Name: "n", ProviderID: "linode://x"}, madeUp("%zz://", "unregistered"),
+			{Name: "n", ProviderID: "openstack:///"}, {Name: "n", ProviderID: "linode://x"}, fakeNode("%zz://", "unregistered"),
 		} {
 			if group := p.groupOf(node); group == nil || group.GetId() != "" {
 				t.Errorf("%v is in group %v", node, group)
@@ -139,7 +139,7 @@ func TestEachUnitOfTargetIsAnInstanceOfTheGroup(t *testing.T) {
 			}
 			// It goes on using an outdated id for two minutes.
 			for id := range ids {
-				if p.groupOf(madeUp(id, "unregistered")).GetId() != p.empty {
+				if p.groupOf(fakeNode(id, "unregistered")).GetId() != p.empty {
 					t.Fatalf("instance %s is in no group", id)
 				}
 			}
@@ -164,7 +164,7 @@ func TestAnInstanceIsSpeltAsItsNodeSpellsIt(t *testing.T) {
 func TestAReadyNodeIsNotDeletedAsUnregistered(t *testing.T) {
 	withNoID := func(_ sim.Server, n *machine.Node) bool { n.ProviderID = ""; return true }
 	onEachCloud(t, rig.Options{Kubelet: withNoID}, func(t *testing.T, p *product) {
-		wantCode(t, p.remove(p.workers, madeUp(p.instances(p.workers)[0].GetId(), "unregistered")), codes.FailedPrecondition, "is Ready")
+		wantCode(t, p.remove(p.workers, fakeNode(p.instances(p.workers)[0].GetId(), "unregistered")), codes.FailedPrecondition, "is Ready")
 		p.rig.Settle()
 		if n := len(p.rig.Servers("workers")); n != 3 {
 			t.Errorf("%d servers are left", n)
@@ -182,7 +182,7 @@ func TestAFailedInstanceIsCreatingWithACode(t *testing.T) {
 		if s := failed.GetStatus(); s.GetInstanceState() != pb.InstanceStatus_instanceCreating || s.GetErrorInfo().GetErrorCode() == "" || s.GetErrorInfo().GetInstanceErrorClass() != 1 {
 			t.Errorf("the status is %v", s)
 		}
-		wantCode(t, p.remove(p.empty, madeUp(failed.GetId(), "create-error")), codes.OK, "")
+		wantCode(t, p.remove(p.empty, fakeNode(failed.GetId(), "create-error")), codes.OK, "")
 		p.rig.Settle()
 		if left := p.instances(p.empty); len(left) > 0 || p.target(p.empty) != 0 {
 			t.Errorf("target %d, instances %v", p.target(p.empty), left)

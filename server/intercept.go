@@ -34,7 +34,8 @@ func intercept(called func(), log *slog.Logger) grpc.UnaryServerInterceptor {
 		if called != nil && info.FullMethod != pb.CloudProvider_Cleanup_FullMethodName {
 			called()
 		}
-		if reply, err = handle(ctx, request); err == nil {
+		reply, err = handle(ctx, request)
+		if err == nil {
 			return reply, nil
 		}
 		code := codeOf(err)

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"google.golang.org/protobuf/types/known/anypb"
 	corev1 "k8s.io/api/core/v1"
 
@@ -51,17 +53,15 @@ const (
 // awaitTerm gives this replica a moment to start leading. It contends only
 // once it is called, so without this every first call would be refused.
 func (s *service) awaitTerm(ctx context.Context) error {
-	for began := time.Now(); ; {
-		err := s.provider.Refresh()
-		if err == nil || time.Since(began) >= termPatience {
-			return err
-		}
-		select {
-		case <-time.After(termPoll):
-		case <-ctx.Done():
-			return err
-		}
+	var refusal error
+	leads := func(context.Context) (bool, error) {
+		refusal = s.provider.Refresh()
+		return refusal == nil, nil
 	}
+	if err := wait.PollUntilContextTimeout(ctx, termPoll, termPatience, true, leads); err != nil {
+		return refusal
+	}
+	return nil
 }
 
 func (s *service) Refresh(ctx context.Context, _ *pb.RefreshRequest) (*pb.RefreshResponse, error) {

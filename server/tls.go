@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/textfile"
 )
 
 // ErrExposed means that plain text was asked for on an address that other
@@ -47,9 +47,9 @@ func (t TLS) load() (*tls.Config, error) {
 	if t.Cert == "" || t.Key == "" || t.ClientCA == "" {
 		return nil, errors.New("mutual TLS needs all three of a certificate, its key and the clients' CA")
 	}
-	cert, certErr := account.ReadText(t.Cert)
-	key, keyErr := account.ReadText(t.Key)
-	authorities, authoritiesErr := account.ReadText(t.ClientCA)
+	cert, certErr := textfile.Read(t.Cert)
+	key, keyErr := textfile.Read(t.Key)
+	authorities, authoritiesErr := textfile.Read(t.ClientCA)
 	if err := errors.Join(certErr, keyErr, authoritiesErr); err != nil {
 		return nil, fmt.Errorf("reading the TLS files: %w", err)
 	}

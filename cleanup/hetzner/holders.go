@@ -91,7 +91,8 @@ func (m machines) plan(ctx context.Context, networkID string) (*addressPlan, err
 func (m machines) addServers(ctx context.Context, plan *addressPlan, network *hcloud.Network) error {
 	unplaced, err := m.unplaced(ctx, network)
 	if err == nil && len(unplaced) > 0 {
-		if err = m.client.Servers.Renew(ctx, unplaced); err == nil {
+		err = m.client.Servers.Renew(ctx, unplaced)
+		if err == nil {
 			unplaced, err = m.unplaced(ctx, network)
 		}
 	}

@@ -135,7 +135,8 @@ func TestABackendIsRestoredAsItWas(t *testing.T) {
 	server := f.world.AddLinode(simulator.Linode{VPC: simulator.VPC})
 	f.world.Attach("dns", server.IP, "by-hand")
 	f.world.EditNodes("dns", func(n *simulator.Node) {
-		if n.Weight = 7; n.Mode == "accept" {
+		n.Weight = 7
+		if n.Mode == "accept" {
 			n.Mode = "backup"
 		}
 	})

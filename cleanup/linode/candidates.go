@@ -47,7 +47,8 @@ func (b balancers) candidates(ctx context.Context, near []linode.Balancer, surve
 	serving, seen := b.memory.servingIDs(), seenBefore(survey)
 	return slices.DeleteFunc(near, func(balancer linode.Balancer) bool {
 		id := balancer.ID
-		return !listed[id] && !attached[id] && !serving[id] && !seen[id]
+		candidate := listed[id] || attached[id] || serving[id] || seen[id]
+		return !candidate
 	}), nil
 }
 

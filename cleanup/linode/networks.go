@@ -19,7 +19,8 @@ const (
 
 // plainAddress places an IP that is in no VPC.
 func plainAddress(region string, ip netip.Addr) machine.Address {
-	if ip = ip.Unmap(); ip.IsPrivate() {
+	ip = ip.Unmap()
+	if ip.IsPrivate() {
 		return machine.Address{Network: region + "/" + privateNetwork, IP: ip}
 	}
 	return machine.Address{Network: region + "/" + publicNetwork, IP: ip}

@@ -51,7 +51,7 @@ func (b *balancers) OpenPort(ctx context.Context, closed cleanup.ClosedPort) err
 	if err != nil {
 		return err
 	}
-	release, err := b.changes.take(ctx, closed.ID)
+	release, err := b.changes.acquire(ctx, closed.ID)
 	if err != nil {
 		return err
 	}

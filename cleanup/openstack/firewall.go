@@ -93,7 +93,8 @@ func (b *balancers) MissingRules(ctx context.Context, rules []cleanup.Rule) ([]c
 	}
 	query := url.Values{"direction": {"ingress"}}
 	// With more groups than fit in a URL, listing all rules is the fewest requests.
-	if groups = distinct(groups); len(groups) <= valuesPerRequest {
+	groups = distinct(groups)
+	if len(groups) <= valuesPerRequest {
 		query["security_group_id"] = groups
 	}
 	present, err := cloud.List[groupRule](ctx, neutron, query, "security-group-rules")
@@ -136,7 +137,8 @@ func etherType(source netip.Prefix) string {
 
 func (b *balancers) AddRule(ctx context.Context, rule cleanup.Rule) error {
 	// Neutron reads a missing port, protocol or source as "any".
-	if rule.Port < 1 || rule.Port > math.MaxUint16 || protocolNumbers[rule.Protocol] == "" || !rule.Source.IsValid() {
+	hasPort := rule.Port >= 1 && rule.Port <= math.MaxUint16
+	if !hasPort || protocolNumbers[rule.Protocol] == "" || !rule.Source.IsValid() {
 		return fault.Errorf(fault.Permanent, "%s does not name one port, protocol and source", rule)
 	}
 	neutron, err := b.client.Network(ctx)
@@ -148,7 +150,8 @@ func (b *balancers) AddRule(ctx context.Context, rule cleanup.Rule) error {
 		Direction: "ingress", EtherType: etherType(rule.Source), Protocol: strings.ToLower(string(rule.Protocol)),
 		PortMin: rule.Port, PortMax: rule.Port, RemotePrefix: rule.Source.String(),
 	}}, nil, nil)
-	if err = cloud.Classify(err); err != nil && fault.Code(err) != "SecurityGroupRuleExists" {
+	err = cloud.Classify(err)
+	if err != nil && fault.Code(err) != "SecurityGroupRuleExists" {
 		return fmt.Errorf("adding %s to security group %s: %w", rule, rule.Group, err)
 	}
 	return nil

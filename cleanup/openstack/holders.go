@@ -62,7 +62,11 @@ func occupants(ports []port) map[machine.Address]string {
 
 // mayTake reports whether p lets its server use a neighbour's address.
 func (p port) mayTake(address machine.Address) bool {
-	return p.server() != "" &&
-		slices.ContainsFunc(p.addresses(), func(own machine.Address) bool { return own.Network == address.Network }) &&
-		(p.Secured != nil && !*p.Secured || slices.ContainsFunc(p.Pairs, func(allowed pair) bool { return parseRange(allowed.IP).Contains(address.IP) }))
+	sameNetwork := slices.ContainsFunc(p.addresses(), func(own machine.Address) bool { return own.Network == address.Network })
+	if p.server() == "" || !sameNetwork {
+		return false
+	}
+	portSecurityOff := p.Secured != nil && !*p.Secured
+	allows := func(allowed pair) bool { return parseRange(allowed.IP).Contains(address.IP) }
+	return portSecurityOff || slices.ContainsFunc(p.Pairs, allows)
 }

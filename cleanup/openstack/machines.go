@@ -41,7 +41,8 @@ func (m machines) Describe(ctx context.Context, ids []string) ([]machine.Machine
 	var listed []cloud.Server
 	if len(ids) > fewServers {
 		var err error
-		if listed, err = m.client.Servers(ctx, ""); err != nil {
+		listed, err = m.client.Servers(ctx, "")
+		if err != nil {
 			return nil, err
 		}
 	}

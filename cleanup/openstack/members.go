@@ -22,8 +22,11 @@ const changePatience = 2 * time.Minute
 // member that OCCM adds meanwhile.
 func (b *balancers) RemoveBackend(ctx context.Context, backend cleanup.Backend) error {
 	err := b.change(ctx, backend, func(found *member) bool {
+		if found == nil {
+			return true
+		}
 		// Under another id, the member is a newer node's.
-		return found == nil || backend.ID != "" && found.ID != backend.ID
+		return backend.ID != "" && found.ID != backend.ID
 	}, func(octavia *gophercloud.ServiceClient, found *member) error {
 		_, err := octavia.Delete(ctx, cloud.URL(octavia, "lbaas", "pools", backend.Pool, "members", found.ID), nil) //nolint:bodyclose // The SDK closes it.
 		return err
@@ -64,7 +67,7 @@ func (b *balancers) change(ctx context.Context, backend cleanup.Backend, done fu
 	if err != nil {
 		return err
 	}
-	release, err := b.changes.take(ctx, backend.Balancer)
+	release, err := b.changes.acquire(ctx, backend.Balancer)
 	if err != nil {
 		return err
 	}

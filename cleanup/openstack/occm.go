@@ -88,7 +88,8 @@ type selector map[string]string
 func parseSelector(text string) selector {
 	terms := selector{}
 	for term := range strings.SplitSeq(text, ",") {
-		if term = strings.TrimSpace(term); term != "" {
+		term = strings.TrimSpace(term)
+		if term != "" {
 			key, value, _ := strings.Cut(term, "=")
 			terms[key] = value
 		}

@@ -16,7 +16,7 @@ import (
 type balancers struct {
 	client  *cloud.Client
 	options Options
-	changes turns
+	changes locks
 	habits  habits
 	cache   memberCache
 }

@@ -18,7 +18,7 @@ const AddressPairsHook = "address-pairs"
 
 type addressPairs struct {
 	client *cloud.Client
-	ports  turns
+	ports  locks
 }
 
 func (*addressPairs) Name() string { return AddressPairsHook }
@@ -108,7 +108,7 @@ func (h *addressPairs) Remove(ctx context.Context, leftover cleanup.Leftover) er
 	if err != nil {
 		return err
 	}
-	release, err := h.ports.take(ctx, portID)
+	release, err := h.ports.acquire(ctx, portID)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 type router struct {
 	client   *cloud.Client
 	options  Options
-	rewrites turns
+	rewrites locks
 }
 
 type routerBody struct {

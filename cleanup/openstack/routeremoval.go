@@ -66,7 +66,7 @@ func removeSpellings(ctx context.Context, neutron *gophercloud.ServiceClient, ro
 // list of routes. OCCM writes that list without If-Match, so it can bring the
 // route back. The removal is done only when a later read no longer shows it.
 func (r *router) removeByRewriting(ctx context.Context, neutron *gophercloud.ServiceClient, route cleanup.Route) error {
-	release, err := r.rewrites.take(ctx, route.Table)
+	release, err := r.rewrites.acquire(ctx, route.Table)
 	if err != nil {
 		return err
 	}

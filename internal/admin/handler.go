@@ -103,5 +103,6 @@ func fromLoopback(r *http.Request) bool {
 	name := (&url.URL{Host: r.Host}).Hostname()
 	host, _ := netip.ParseAddr(name)
 	proxied := r.Header.Get("Forwarded")+r.Header.Get("X-Forwarded-For")+r.Header.Get("X-Forwarded-Proto") != ""
-	return peer.Addr().IsLoopback() && (host.IsLoopback() || name == "localhost") && !proxied
+	namesLoopback := host.IsLoopback() || name == "localhost"
+	return peer.Addr().IsLoopback() && namesLoopback && !proxied
 }

@@ -33,7 +33,8 @@ func TestOnlyALocalCommandMayIntervene(t *testing.T) {
 			request, reply := httptest.NewRequest(http.MethodPost, "http://127.0.0.1:8087"+path, nil), httptest.NewRecorder()
 			request.RemoteAddr = "127.0.0.1:5000"
 			tc.change(request)
-			if standby(true).ServeHTTP(reply, request); reply.Code != tc.want {
+			standby(true).ServeHTTP(reply, request)
+			if reply.Code != tc.want {
 				t.Errorf("%s, %s: got %d, want %d", name, path, reply.Code, tc.want)
 			}
 		}
@@ -51,7 +52,8 @@ func TestAStandbyIsReadyOnceItServes(t *testing.T) {
 		{true, "/readyz", http.StatusOK},
 	} {
 		reply := httptest.NewRecorder()
-		if standby(tc.serving).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, tc.path, nil)); reply.Code != tc.want {
+		standby(tc.serving).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, tc.path, nil))
+		if reply.Code != tc.want {
 			t.Errorf("%+v: got %d", tc, reply.Code)
 		}
 	}

@@ -32,6 +32,14 @@ func OfBackend(b cleanup.Backend) Target {
 // OfRoute returns the target of a route.
 func OfRoute(r cleanup.Route) Target { return Target{Address: r.Gateway} }
 
+// NeededBy reports whether Kubernetes keeps the target alive, whatever the cloud says.
+func (t Target) NeededBy(nodes *machine.Nodes, naming machine.Naming) bool {
+	if t.MachineID != "" {
+		return nodes.HaveReadyMachine(naming, t.MachineID)
+	}
+	return nodes.HaveAddress(t.Address.IP)
+}
+
 // Census is one reading of a cluster's Nodes and an account's machines.
 type Census struct {
 	// Nodes is nil without Kubernetes.
@@ -43,7 +51,6 @@ type Census struct {
 	departing func(machineID string) bool
 	machines  []machine.Machine
 	index     *machine.Index
-	claims    Claims
 	homes     map[string][]netip.Addr // the Hosts' addresses, by network
 	// hasRouteController is set if the CCM has reported on any Host's route.
 	hasRouteController bool
@@ -68,7 +75,7 @@ func Take(ctx context.Context, cloud cleanup.Cloud, nodes *machine.Nodes, depart
 	machines = slices.Concat(machines, newest)
 	c := &Census{
 		Nodes: nodes, cloud: cloud, departing: departing, machines: machines,
-		index: machine.NewIndex(cloud.Naming), claims: ClaimsOf(cloud.Naming, nodes),
+		index: machine.NewIndex(cloud.Naming),
 		homes: map[string][]netip.Addr{}, gone: map[string]bool{}, vacant: map[machine.Address]bool{},
 	}
 	for _, m := range machines {
@@ -152,7 +159,7 @@ func (c *Census) suspects(targets []Target) (ids []string, addresses map[machine
 	for _, t := range targets {
 		_, listed := c.index.Position(t.MachineID)
 		switch {
-		case listed || c.claims.Cover(t) || c.Departing(t.MachineID):
+		case listed || c.Departing(t.MachineID) || t.NeededBy(c.Nodes, c.cloud.Naming):
 		case t.MachineID != "":
 			ids = append(ids, t.MachineID)
 		case t.Address.IP.IsValid():
@@ -166,13 +173,15 @@ func (c *Census) suspects(targets []Target) (ids []string, addresses map[machine
 // Dead returns the proof that a probed target is dead, or "". It counts only
 // if there is no [Census.Doubt].
 func (c *Census) Dead(t Target) string {
+	deadInCloud := c.vacant[t.Address]
+	if t.MachineID != "" {
+		deadInCloud = c.gone[t.MachineID]
+	}
 	switch {
-	case c.claims.Cover(t):
+	case !deadInCloud || t.NeededBy(c.Nodes, c.cloud.Naming):
 		return ""
-	case c.gone[t.MachineID]:
+	case t.MachineID != "":
 		return fmt.Sprintf("the cloud says that machine %s no longer exists", t.MachineID)
-	case t.MachineID != "" || !c.vacant[t.Address]:
-		return ""
 	case c.Nodes == nil:
 		return fmt.Sprintf("nothing in the cloud has %s", t.Address.IP)
 	}

@@ -54,7 +54,8 @@ func (c *Census) MissingRoutes(tables []cleanup.RouteTable) []MissingRoute {
 
 // staying reports whether a Node is Ready and nobody is known to be removing it.
 func (c *Census) staying(h cleanup.Host) bool {
-	return h.Node.Ready && !h.Node.Condemned && !h.Node.Terminating && !c.Departing(h.Machine.ID)
+	leaving := h.Node.Condemned || h.Node.Terminating || c.Departing(h.Machine.ID)
+	return h.Node.Ready && !leaving
 }
 
 // canBeRouted reports whether the machine is in a table's subnet, in the IP
@@ -83,7 +84,7 @@ func hasOwnRoute(h cleanup.Host, pods netip.Prefix, tables []cleanup.RouteTable)
 // that no Node has, or nil. A machine with no Node is no heir: it may belong to
 // another cluster, and the route with it.
 func (c *Census) Heir(route cleanup.Route, tables []cleanup.RouteTable) *machine.Node {
-	if HasRange(c.Nodes, route.Destination) {
+	if c.Nodes.HavePodRange(route.Destination) {
 		return nil
 	}
 	for _, h := range c.Hosts {
@@ -95,11 +96,6 @@ func (c *Census) Heir(route cleanup.Route, tables []cleanup.RouteTable) *machine
 		}
 	}
 	return nil
-}
-
-// HasRange reports whether any Node's pod range overlaps destination.
-func HasRange(nodes *machine.Nodes, destination netip.Prefix) bool {
-	return slices.ContainsFunc(nodes.All(), func(n *machine.Node) bool { return slices.ContainsFunc(n.PodCIDRs, destination.Overlaps) })
 }
 
 func sameFamily(a, b netip.Prefix) bool { return a.Addr().Is6() == b.Addr().Is6() }

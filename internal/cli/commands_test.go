@@ -92,7 +92,8 @@ func TestSweepListsFirstAndRemovesOnlyWhenTold(t *testing.T) {
 	}
 
 	wire.Meddle(func(*http.Request) sim.Mishap { return sim.Mishap{Status: http.StatusForbidden} })
-	if stdout, _ = s.run(exitFailed, sweep...); strings.Contains(stdout, "no leftovers") {
+	stdout, _ = s.run(exitFailed, sweep...)
+	if strings.Contains(stdout, "no leftovers") {
 		t.Errorf("a failed read passed for a clean cloud:\n%s", stdout)
 	}
 }

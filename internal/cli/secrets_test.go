@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/account"
 	"github.com/tidyscale/tidyscale/internal/account/hetzner"
 	"github.com/tidyscale/tidyscale/internal/config"
+	"github.com/tidyscale/tidyscale/internal/secret"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	hetznersim "github.com/tidyscale/tidyscale/internal/sim/hetzner"
 	linodesim "github.com/tidyscale/tidyscale/internal/sim/linode"
@@ -40,7 +40,7 @@ func TestNoSecretReachesAnyOutput(t *testing.T) {
 	receiver := s.host(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { http.Error(w, r.URL.String(), http.StatusBadGateway) }))
 	file := s.configure(config.Shared{
 		Cleanup:  config.Cleanup{DetachTimeout: 100 * time.Millisecond},
-		Webhooks: []webhook.Settings{{Name: "dns", URL: receiver + "/" + urlToken, Secret: account.Secret{Env: "SIGNING_KEY"}}},
+		Webhooks: []webhook.Settings{{Name: "dns", URL: receiver + "/" + urlToken, Secret: secret.Ref{Env: "SIGNING_KEY"}}},
 	}, sections...)
 	state := t.TempDir()
 

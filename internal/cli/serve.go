@@ -48,10 +48,12 @@ finishes the calls in flight; the journal keeps the rest for the next start.`,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			log := logging.logger(cmd.ErrOrStderr())
 			options.Env, options.Version = environment(getenv, log), thisBuild().Version
-			if options.Config, err = from.load(); err != nil {
+			options.Config, err = from.load()
+			if err != nil {
 				return err
 			}
-			if options.Kubernetes, err = where.connect(log); err != nil {
+			options.Kubernetes, err = where.connect(log)
+			if err != nil {
 				return err
 			}
 			if options.Kubernetes == nil && options.StateDir == "" {

@@ -41,10 +41,12 @@ func openSession(cmd *cobra.Command, from *source, where *clusterFlags) (*sessio
 	}
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	s := &session{close: func() {}}
-	if s.Parts, err = daemon.Open(loaded, environment(from.inTree.Getenv, log), nil); err != nil {
+	s.Parts, err = daemon.Open(loaded, environment(from.inTree.Getenv, log), nil)
+	if err != nil {
 		return nil, err
 	}
-	if s.client, err = where.connect(log); err != nil {
+	s.client, err = where.connect(log)
+	if err != nil {
 		return nil, err
 	}
 	if s.client != nil {

@@ -42,7 +42,9 @@ func (s *source) registerInTree(cmd *cobra.Command, getenv func(string) string) 
 func (s *source) given() bool { return s.file != "" || s.usesInTree() }
 
 func (s *source) usesInTree() bool {
-	return s.provider != "" || s.inTree.CloudConfig != "" || s.inTree.ClusterName != "" || len(s.inTree.Nodes) > 0 || len(s.inTree.AutoDiscovery) > 0
+	namesCloud := s.provider != "" || s.inTree.CloudConfig != "" || s.inTree.ClusterName != ""
+	namesGroups := len(s.inTree.Nodes) > 0 || len(s.inTree.AutoDiscovery) > 0
+	return namesCloud || namesGroups
 }
 
 func (s *source) load() (*config.Config, error) {

@@ -126,46 +126,46 @@ func inPhase(phase, step string) string {
 }
 
 func (r statusReport) troubles() {
-	tell := func(subject, trouble string) {
+	say := func(subject, trouble string) {
 		if trouble != "" {
 			fmt.Fprintf(r.w, "%s: %s\n", oneLine(subject), oneLine(trouble))
 		}
 	}
-	tell("The Node watch is failing", r.NodeWatch)
+	say("The Node watch is failing", r.NodeWatch)
 	for _, g := range r.Groups {
-		tell("Group "+g.ID+" is failing", g.Trouble)
-		tell("Group "+g.ID+" is frozen", g.Frozen)
+		say("Group "+g.ID+" is failing", g.Trouble)
+		say("Group "+g.ID+" is frozen", g.Frozen)
 		// An unreadable journal can't be released, and its message says what to do.
 		if g.Frozen != "" && !strings.HasPrefix(g.Frozen, journal.ErrUnreadable.Error()) {
-			tell("  When you have checked it", "tidyscale status --release "+g.ID)
+			say("  When you have checked it", "tidyscale status --release "+g.ID)
 		}
 		if when := r.until(g.BrakedUntil); when != "" {
-			tell("Group "+g.ID+" is braked", "its machines fail to join, and it takes scale-ups again "+when)
-			tell("  When you have fixed that", "tidyscale status --release "+g.ID)
+			say("Group "+g.ID+" is braked", "its machines fail to join, and it takes scale-ups again "+when)
+			say("  When you have fixed that", "tidyscale status --release "+g.ID)
 		}
 	}
 	for _, c := range r.Cleanup {
-		tell("Listing the groups of "+c.Cloud+" is failing", r.Troubles[c.Cloud])
+		say("Listing the groups of "+c.Cloud+" is failing", r.Troubles[c.Cloud])
 		if r.Leading {
-			tell("The cleanup of "+c.Cloud+" has stopped", c.Trouble)
+			say("The cleanup of "+c.Cloud+" has stopped", c.Trouble)
 		}
 	}
 	for _, s := range r.Sweeps {
-		tell("The sweep of "+s.Cloud+" has stopped", cmp.Or(s.Error, s.Last.Halted))
+		say("The sweep of "+s.Cloud+" has stopped", cmp.Or(s.Error, s.Last.Halted))
 		if n := s.Last.Remaining(""); n > 0 {
-			tell("The sweep of "+s.Cloud, fmt.Sprintf("found %s %s ago; tidyscale sweep lists each", count(n, "leftover"), r.age(s.Last.At)))
+			say("The sweep of "+s.Cloud, fmt.Sprintf("found %s %s ago; tidyscale sweep lists each", count(n, "leftover"), r.age(s.Last.At)))
 		}
 		for _, warning := range s.Last.Warnings {
-			tell("The sweep of "+s.Cloud, warning)
+			say("The sweep of "+s.Cloud, warning)
 		}
 	}
 	for _, g := range r.Guards {
-		tell("The guard of "+g.Cloud+" is failing", g.Error)
+		say("The guard of "+g.Cloud+" is failing", g.Error)
 		for _, f := range g.Faults {
 			if f.GivenUp {
 				f.What += "; the guard has given up after " + count(f.Repairs, "repair")
 			}
-			tell("Service "+f.Namespace+"/"+f.Service, f.What)
+			say("Service "+f.Namespace+"/"+f.Service, f.What)
 		}
 	}
 }

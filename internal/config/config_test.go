@@ -18,6 +18,7 @@ import (
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/account"
 	"github.com/tidyscale/tidyscale/internal/strictyaml"
+	"github.com/tidyscale/tidyscale/internal/textfile"
 )
 
 var whole = cmp.Options{cmp.Exporter(func(reflect.Type) bool { return true }), cmpopts.EquateEmpty(), cmpopts.EquateComparable(netip.Prefix{})}
@@ -111,7 +112,7 @@ func TestABadFileIsRefusedWithItsCause(t *testing.T) {
 		{"LINODE_TOKEN", token, "line 34: linode.token.env: must be the name of a variable"},
 		{"WEBHOOK_SECRET", "whsec_" + token, "line 56: webhooks[0].secret.env: must be the name of a variable"},
 		{"/run/secrets/hcloud/token", token, "line 4: hetzner.token.file: must be the path of a file"},
-		{"linode:", strings.Repeat("#", account.MaxFileSize), "the limit is 1048576"},
+		{"linode:", strings.Repeat("#", textfile.MaxSize), "the limit is 1048576"},
 		{fullFile(t), "version: 1", "no cloud is configured; add at least one of the sections hetzner, openstack, linode"},
 	} {
 		_, err := Load(save(t, strings.Replace(fullFile(t), tc.old, tc.new, 1)))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidyscale/tidyscale/internal/account"
 	"github.com/tidyscale/tidyscale/internal/strictyaml"
+	"github.com/tidyscale/tidyscale/internal/textfile"
 )
 
 // version is that of the file's format.
@@ -42,7 +43,7 @@ func Schema() *strictyaml.Schema {
 // Load reads and validates a file, and none that it refers to. The error has
 // one line for each mistake.
 func Load(path string) (*Config, error) {
-	text, err := account.ReadText(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}

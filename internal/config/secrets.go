@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/secret"
 )
 
 var (
@@ -18,13 +18,14 @@ var (
 // pastedSecrets finds secrets that were written where their file or variable
 // should be named. Left alone, each would be logged as a name that is missing.
 func pastedSecrets(v reflect.Value, path string) (errs []error) {
-	switch v = reflect.Indirect(v); v.Kind() {
+	v = reflect.Indirect(v)
+	switch v.Kind() {
 	case reflect.Slice:
 		for i := range v.Len() {
 			errs = append(errs, pastedSecrets(v.Index(i), fmt.Sprintf("%s[%d]", path, i))...)
 		}
 	case reflect.Struct:
-		if secret, ok := reflect.TypeAssert[account.Secret](v); ok {
+		if secret, ok := reflect.TypeAssert[secret.Ref](v); ok {
 			return checkReference(secret, path)
 		}
 		for field, value := range v.Fields() {
@@ -36,7 +37,7 @@ func pastedSecrets(v reflect.Value, path string) (errs []error) {
 	return errs
 }
 
-func checkReference(secret account.Secret, path string) []error {
+func checkReference(secret secret.Ref, path string) []error {
 	switch {
 	case secret.Env != "" && (!variableName.MatchString(secret.Env) || tokenLike.MatchString(secret.Env)):
 		return []error{fmt.Errorf(`%s.env: must be the name of a variable, without "$", and not the secret itself`, path)}

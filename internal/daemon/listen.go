@@ -66,7 +66,8 @@ type Daemon struct {
 func Listen(options Options) (*Daemon, error) {
 	d := &Daemon{options: options, log: options.Env.Log, metrics: metrics.New(options.Version), cluster: options.StandIn}
 	var err error
-	if d.parts, err = Open(options.Config, options.Env, d.metrics); err != nil {
+	d.parts, err = Open(options.Config, options.Env, d.metrics)
+	if err != nil {
 		return nil, err
 	}
 	d.assemble()
@@ -114,7 +115,8 @@ func (d *Daemon) bind() (err error) {
 	if d.leader != nil {
 		settings.Called = d.leader.Called
 	}
-	if d.grpc, err = server.Listen(d.engine.Groups, settings); err != nil {
+	d.grpc, err = server.Listen(d.engine.Groups, settings)
+	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	d.held = append(d.held, d.grpc.Close)
@@ -122,7 +124,8 @@ func (d *Daemon) bind() (err error) {
 	if d.options.HTTPAddress == "" {
 		return errors.New("--metrics-listen: need a host and a port")
 	}
-	if d.http, err = net.Listen("tcp", d.options.HTTPAddress); err != nil {
+	d.http, err = net.Listen("tcp", d.options.HTTPAddress)
+	if err != nil {
 		return fmt.Errorf("--metrics-listen: %w", err)
 	}
 	d.held = append(d.held, d.http.Close)

@@ -35,7 +35,7 @@ func play(ctx context.Context, options Options, clouds []cloud, out io.Writer) e
 			fmt.Fprintf(out, "tidyscale is serving gRPC on %s for three simulated clouds.\n", s.grpc)
 			fmt.Fprintln(out, "The demo calls it as cluster-autoscaler would, and reads each result from the simulators.")
 			for _, c := range s.clouds {
-				if err := (&story{stage: s, cloud: c, client: client, out: out}).tell(ctx); err != nil {
+				if err := (&story{stage: s, cloud: c, client: client, out: out}).play(ctx); err != nil {
 					return fmt.Errorf("%s: %w", c.title, err)
 				}
 			}

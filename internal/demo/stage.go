@@ -76,8 +76,8 @@ func onStage(ctx context.Context, options Options, clouds []cloud, check time.Du
 	var running sync.WaitGroup
 	defer running.Wait()
 	// The clouds outlast the server, which would otherwise log their going.
-	scenery, strike := context.WithCancel(context.WithoutCancel(ctx))
-	defer strike()
+	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopBackground()
 
 	s := &stage{clouds: clouds, cluster: cluster.New()}
 	settings := &config.Config{Shared: config.Shared{
@@ -86,14 +86,14 @@ func onStage(ctx context.Context, options Options, clouds []cloud, check time.Du
 	}}
 	env := map[string]string{}
 	for _, c := range clouds {
-		url, err := host(scenery, &running, c)
+		url, err := host(background, &running, c)
 		if err != nil {
 			return err
 		}
 		section, secrets := c.Settings(url)
 		settings.Clouds = append(settings.Clouds, config.Cloud{Name: c.Section(), Settings: section})
 		maps.Copy(env, secrets)
-		s.join(scenery, &running, c)
+		s.join(background, &running, c)
 	}
 	if err := settings.Validate(); err != nil {
 		return err

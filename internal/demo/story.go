@@ -29,7 +29,7 @@ type story struct {
 // officeRange stands for a route that a person added, outside the pod range.
 var officeRange = netip.MustParsePrefix("192.168.50.0/24")
 
-func (s *story) tell(ctx context.Context) error {
+func (s *story) play(ctx context.Context) error {
 	fmt.Fprintf(s.out, "\n== %s, group %s ==\n", s.cloud.title, s.groupID())
 	if err := s.scaleUp(ctx); err != nil {
 		return err

@@ -19,7 +19,8 @@ func (e *exam) checkKubernetes(ctx context.Context) {
 	}
 	e.checkRights(ctx)
 	var err error
-	if e.nodes, err = e.Kubernetes.InspectNodes(ctx); err != nil {
+	e.nodes, err = e.Kubernetes.InspectNodes(ctx)
+	if err != nil {
 		e.fail("Nodes", "can't be listed, so nothing is compared with them: "+err.Error(), "Check that the API server can be reached and that this user may list Nodes.")
 		return
 	}

@@ -40,7 +40,7 @@ func (g *Guard) addAll(ctx context.Context, r *reading, s *corev1.Service, attem
 			break
 		}
 	}
-	g.tellAdditions(ctx, s, attempts)
+	g.emitAdditions(ctx, s, attempts)
 }
 
 func (g *Guard) add(ctx context.Context, r *reading, s *corev1.Service, d defect) error {

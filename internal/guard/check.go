@@ -81,7 +81,7 @@ func (g *Guard) assess(ctx context.Context, r *reading) {
 		}
 		p := l.decide(defects, t)
 		g.schedule.checkAt(p.nextCheck)
-		g.tellPlan(s, p)
+		g.emitPlan(s, p)
 		g.startRepairs(ctx, r, s, p)
 	}
 }

@@ -78,7 +78,8 @@ func (l *ledger) decide(defects []defect, t terms) plan {
 func (r *record) advance(p *plan, t terms) {
 	// Some CCMs do the same damage at every change of the Nodes, and at each one
 	// they undo a person's edits anyway. That is no fight.
-	if r.worked && !r.givenUp && r.stage != syncRequested && t.nodesChanged.After(r.repaired) {
+	lastRepairHeld := r.worked && !r.givenUp && r.stage != syncRequested
+	if lastRepairHeld && t.nodesChanged.After(r.repaired) {
 		r.repairs = 0
 	}
 	switch r.stage {
@@ -142,7 +143,10 @@ func (p *plan) waits(r *record, due time.Time, t terms) bool {
 func (r *record) startRepair(p *plan, t terms) {
 	// Where the guard can add nothing, the CCM gets one chance.
 	exhausted := !r.addable() && (r.beyondSync || r.repairs > 0)
-	if !t.enforce || r.givenUp || exhausted || p.waits(r, r.retry.NextTry, t) {
+	if !t.enforce || r.givenUp || exhausted {
+		return
+	}
+	if p.waits(r, r.retry.NextTry, t) {
 		return
 	}
 	switch {

@@ -89,7 +89,8 @@ func TestIsOffWithoutKubernetesOrLoadBalancers(t *testing.T) {
 	noCluster.Cluster, noBalancers.Cloud.Balancers = nil, nil
 	for _, cfg := range []guard.Config{config(w, cleanup.Off), noCluster, noBalancers} {
 		g := guard.New(cfg)
-		if g.Run(t.Context()); g.Status().Mode != cleanup.Off || len(w.State().Calls) > 0 {
+		g.Run(t.Context())
+		if g.Status().Mode != cleanup.Off || len(w.State().Calls) > 0 {
 			t.Errorf("status %+v, calls %v", g.Status(), w.State().Calls)
 		}
 	}
@@ -112,7 +113,8 @@ func TestReportsOnceAndChangesNothing(t *testing.T) {
 				s.Wire(9)
 			})
 			g, began := start(t, w, tt.mode), time.Now()
-			if pass(9 * time.Second); len(w.State().Events) > 0 || len(g.Status().Faults) > 0 {
+			pass(9 * time.Second)
+			if len(w.State().Events) > 0 || len(g.Status().Faults) > 0 {
 				t.Errorf("%+v: a fault counted at first sight", tt)
 			}
 			pass(3 * time.Hour)
@@ -142,7 +144,8 @@ func TestLeavesAPassingFaultToTheController(t *testing.T) {
 		start(t, w, cleanup.Enforce)
 		pass(9 * time.Second)
 		w.Edit(func(s *ct.State) { s.Wire(3) })
-		if pass(time.Hour); w.State().Count(writes...) > 0 || len(w.State().Events) > 0 {
+		pass(time.Hour)
+		if w.State().Count(writes...) > 0 || len(w.State().Events) > 0 {
 			t.Errorf("Events: %v", w.State().Events)
 		}
 	})
@@ -168,7 +171,8 @@ func TestAddsNoBackendForANodeThatShouldHaveNone(t *testing.T) {
 				cfg := config(w, cleanup.Enforce)
 				cfg.Departing = func(id string) bool { return id == ct.ID(3) && len(w.State().Aliases) > 0 }
 				run(t, guard.New(cfg))
-				if pass(time.Hour); serves(w, 3) || w.State().Count("Annotate") != wantNudges {
+				pass(time.Hour)
+				if serves(w, 3) || w.State().Count("Annotate") != wantNudges {
 					t.Errorf("%s at %s: Events %v", name, method, w.State().Events)
 				}
 			})
@@ -199,7 +203,8 @@ func TestWantsTheNodesThatTheServiceControllerWants(t *testing.T) {
 			w := lacking()
 			w.Edit(func(s *ct.State) { tt.change(s.Node(3)) })
 			start(t, w, cleanup.Enforce)
-			if pass(time.Minute); serves(w, 3) != tt.wanted {
+			pass(time.Minute)
+			if serves(w, 3) != tt.wanted {
 				t.Errorf("%s: served %t", name, serves(w, 3))
 			}
 		})
@@ -255,7 +260,8 @@ func TestAFailedReadRepairsNothing(t *testing.T) {
 				t.Errorf("%s fails: Events %v", method, w.State().Events)
 			}
 			w.Edit(func(s *ct.State) { s.Before = nil })
-			if pass(15 * time.Minute); !serves(w, 3) {
+			pass(15 * time.Minute)
+			if !serves(w, 3) {
 				t.Errorf("%s works again, and there is no repair", method)
 			}
 		})

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tidyscale/tidyscale/internal/fault"
 	"github.com/tidyscale/tidyscale/internal/machine"
-	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 // This file keeps the guard from undoing a deletion. On Hetzner, a target that
@@ -134,10 +134,9 @@ func (l *interlock) state() (adding []string, syncing bool) {
 // AwaitRepairs returns once nothing that the guard has begun can still give
 // these departing machines a backend.
 func (g *Guard) AwaitRepairs(ctx context.Context, machines []machine.Machine) error {
-	for g.mayAdd(machines) {
-		if !retry.Wait(ctx, interlockPoll, nil) {
-			return fault.Errorf(fault.TryLater, "waiting for a repair by the guard: %w", ctx.Err())
-		}
+	over := func(context.Context) (bool, error) { return !g.mayAdd(machines), nil }
+	if err := wait.PollUntilContextCancel(ctx, interlockPoll, true, over); err != nil {
+		return fault.Errorf(fault.TryLater, "waiting for a repair by the guard: %w", err)
 	}
 	return nil
 }

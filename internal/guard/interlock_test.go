@@ -45,7 +45,8 @@ func TestAddsNoBackendWhileDeletionsAreUnknown(t *testing.T) {
 			t.Errorf("rules %v, Events %v", s.Rules, reasons(w))
 		}
 		known.Store(true)
-		if pass(2 * time.Minute); !serves(w, 2) {
+		pass(2 * time.Minute)
+		if !serves(w, 2) {
 			t.Errorf("no backend: %v", reasons(w))
 		}
 	})
@@ -137,11 +138,13 @@ func TestAQueuedAdditionIsWithdrawnWhenItsNodeOrServiceChanges(t *testing.T) {
 			cfg := config(w, cleanup.Enforce)
 			cfg.Cloud.Balancers = slow{cfg.Cloud.Balancers}
 			run(t, guard.New(cfg))
-			if pass(25 * time.Second); w.State().Count("Gone") != 1 {
+			pass(25 * time.Second)
+			if w.State().Count("Gone") != 1 {
 				t.Fatalf("%s: no addition is queued", name)
 			}
 			w.Edit(change)
-			if pass(time.Hour); serves(w, 3) || len(w.State().Told(event.BalancerFault)) != 1 {
+			pass(time.Hour)
+			if serves(w, 3) || len(w.State().Told(event.BalancerFault)) != 1 {
 				t.Errorf("%s: Events %v", name, w.State().Events)
 			}
 		})
@@ -157,7 +160,8 @@ func TestServicesThatShareAPoolAddABackendOnce(t *testing.T) {
 		cfg := config(w, cleanup.Enforce)
 		cfg.Cloud.Balancers = slow{cfg.Cloud.Balancers}
 		run(t, guard.New(cfg))
-		if pass(time.Hour); w.State().Count("AddBackend") != 1 {
+		pass(time.Hour)
+		if w.State().Count("AddBackend") != 1 {
 			t.Errorf("%d additions", w.State().Count("AddBackend"))
 		}
 	})

@@ -97,7 +97,10 @@ func (l *ledger) backendsChanged(was, is cleanup.Balancer) bool {
 	before, now := backendKeys(was), backendKeys(is)
 	maps.DeleteFunc(now, func(key string, _ bool) bool {
 		r := l.records[recordID(MissingBackend, key)]
-		return r != nil && !before[key] && (r.underWay || r.stage == added)
+		if r == nil || before[key] {
+			return false
+		}
+		return r.underWay || r.stage == added
 	})
 	return !maps.Equal(before, now)
 }

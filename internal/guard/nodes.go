@@ -66,8 +66,9 @@ func compareNodes(before, now *machine.Nodes) nodeChanges {
 
 // sameBackend reports whether a CCM would make the same backend of both Nodes.
 func sameBackend(a, b *machine.Node) bool {
-	return a.UID == b.UID && a.ProviderID == b.ProviderID && maps.Equal(a.Annotations, b.Annotations) &&
-		slices.Equal(a.InternalIPs, b.InternalIPs) && slices.Equal(a.ExternalIPs, b.ExternalIPs)
+	sameMachine := a.UID == b.UID && a.ProviderID == b.ProviderID
+	sameAddresses := slices.Equal(a.InternalIPs, b.InternalIPs) && slices.Equal(a.ExternalIPs, b.ExternalIPs)
+	return sameMachine && sameAddresses && maps.Equal(a.Annotations, b.Annotations)
 }
 
 // returned reports whether a Node is wanted again, or Ready again. Old CCMs drop

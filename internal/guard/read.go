@@ -47,7 +47,8 @@ func read(ctx context.Context, cloud cleanup.Cloud, cluster Reader, departing fu
 	if err != nil {
 		return nil, fmt.Errorf("listing Services: %w", err)
 	}
-	if services = census.Managed(services); len(services) == 0 {
+	services = census.Managed(services)
+	if len(services) == 0 {
 		return r, nil
 	}
 	for _, s := range services {
@@ -60,7 +61,8 @@ func read(ctx context.Context, cloud cleanup.Cloud, cluster Reader, departing fu
 	if len(nodes.All()) == 0 {
 		return nil, errors.New("no Nodes are listed")
 	}
-	if r.census, err = census.Take(ctx, cloud, nodes, departing); err != nil {
+	r.census, err = census.Take(ctx, cloud, nodes, departing)
+	if err != nil {
 		return nil, err
 	}
 	hosts := slices.DeleteFunc(slices.Clone(r.census.Hosts), func(h cleanup.Host) bool {

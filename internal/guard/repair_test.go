@@ -38,7 +38,8 @@ func TestAsksTheControllerFirstAndThenAddsItself(t *testing.T) {
 				on(w, "Annotate", func(s *ct.State) error { s.Wire(3); return nil })
 			}
 			g := start(t, w, cleanup.Enforce)
-			if pass(14 * time.Second); w.State().Count("Annotate") != 1 || w.State().Count("AddBackend") != 0 {
+			pass(14 * time.Second)
+			if w.State().Count("Annotate") != 1 || w.State().Count("AddBackend") != 0 {
 				t.Errorf("before the CCM has had its time: %v", reasons(w))
 			}
 			pass(time.Hour)
@@ -90,13 +91,15 @@ func TestFollowsTheNodesForAControllerThatNeverDoes(t *testing.T) {
 		start(t, w, cleanup.Enforce)
 		for i := 4; i < 12; i++ {
 			w.Edit(func(s *ct.State) { s.Join(i) })
-			if pass(30 * time.Second); !serves(w, i) {
+			pass(30 * time.Second)
+			if !serves(w, i) {
 				t.Fatalf("Node %d was not added: %v", i, reasons(w))
 			}
 		}
 		pass(time.Hour)
 		w.Edit(func(s *ct.State) { s.DropBackend(3); s.Node(3).Ready = true })
-		if pass(30 * time.Second); !serves(w, 3) {
+		pass(30 * time.Second)
+		if !serves(w, 3) {
 			t.Error("the Node that returned was not added")
 		}
 	})
@@ -191,7 +194,8 @@ func TestGivesUpOnAFaultThatKeepsComingBackAndSaysHowToResume(t *testing.T) {
 			}
 
 			w.Edit(func(s *ct.State) { s.Services[0].Annotations[guard.ResyncAnnotation] = "resume" })
-			if pass(15 * time.Minute); !serves(w, 3) {
+			pass(15 * time.Minute)
+			if !serves(w, 3) {
 				t.Errorf("%s: did not resume", name)
 			}
 		})
@@ -379,7 +383,8 @@ func TestRepairsAWipeThatFollowsEveryScaleDown(t *testing.T) {
 			w.Edit(func(s *ct.State) { s.DropNode(i) })
 			pass(100 * time.Second)
 			w.Edit(func(s *ct.State) { s.Rules = nil })
-			if pass(5 * time.Minute); len(w.State().Rules) != 1 {
+			pass(5 * time.Minute)
+			if len(w.State().Rules) != 1 {
 				t.Fatalf("no repair after Node %d went: %v", i, reasons(w))
 			}
 		}

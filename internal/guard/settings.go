@@ -33,7 +33,8 @@ func (s Settings) Validate() error {
 	if s.AlertInterval < 0 {
 		errs = append(errs, fmt.Errorf("alertInterval: %s is negative", s.AlertInterval))
 	}
-	if s = s.withDefaults(); s.Interval > 0 && s.AlertInterval > s.Interval {
+	s = s.withDefaults()
+	if s.Interval > 0 && s.AlertInterval > s.Interval {
 		errs = append(errs, fmt.Errorf("alertInterval: %s is longer than interval, %s", s.AlertInterval, s.Interval))
 	}
 	if s.AlertFor < minAlertFor {

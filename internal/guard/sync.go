@@ -30,10 +30,10 @@ func (g *Guard) syncFor(ctx context.Context, r *reading, s *corev1.Service, atte
 		attempts[i].err = err
 	}
 	if err != nil {
-		g.tellFailure(ctx, s, attempts)
+		g.emitFailure(ctx, s, attempts)
 		return
 	}
-	g.tell(s, event.BalancerNudged, "Asked the cloud controller manager to sync, because "+summary(defectsTried(attempts)))
+	g.emit(s, event.BalancerNudged, "Asked the cloud controller manager to sync, because "+summary(defectsTried(attempts)))
 }
 
 // requestSync annotates a Service, unless it has changed since it was read or

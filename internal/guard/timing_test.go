@@ -110,7 +110,8 @@ func TestGivesAHealthyControllerAsLongAsItKeepsAdding(t *testing.T) {
 				w.Edit(func(s *ct.State) { s.Backends = append(s.Backends, s.Backend(pool, i)) })
 			}
 		}
-		if pass(time.Hour); w.State().Count(writes...) > 0 || len(w.State().Events) > 0 {
+		pass(time.Hour)
+		if w.State().Count(writes...) > 0 || len(w.State().Events) > 0 {
 			t.Errorf("Events: %v", w.State().Events)
 		}
 	})
@@ -194,10 +195,12 @@ func TestWaitsAMinuteAtMostForABusyLoadBalancer(t *testing.T) {
 		w := lacking()
 		w.Edit(func(s *ct.State) { s.Busy = true })
 		start(t, w, cleanup.Enforce)
-		if pass(time.Minute); len(w.State().Events) > 0 {
+		pass(time.Minute)
+		if len(w.State().Events) > 0 {
 			t.Errorf("Events: %v", w.State().Events)
 		}
-		if pass(30 * time.Second); !serves(w, 3) {
+		pass(30 * time.Second)
+		if !serves(w, 3) {
 			t.Errorf("no backend: %v", reasons(w))
 		}
 	})
@@ -208,10 +211,12 @@ func TestGivesANewServiceAMinute(t *testing.T) {
 		w := ct.New(2)
 		w.Edit(func(s *ct.State) { s.Backends, s.Services[0].Status = nil, corev1.ServiceStatus{} })
 		g := start(t, w, cleanup.Enforce)
-		if pass(59 * time.Second); len(w.State().Events) > 0 {
+		pass(59 * time.Second)
+		if len(w.State().Events) > 0 {
 			t.Errorf("Events: %v", w.State().Events)
 		}
-		if pass(2 * time.Minute); !serves(w, 2) || len(g.Status().Outages) > 0 {
+		pass(2 * time.Minute)
+		if !serves(w, 2) || len(g.Status().Outages) > 0 {
 			t.Errorf("Events %v, outages %v", reasons(w), g.Status().Outages)
 		}
 	})
@@ -252,7 +257,8 @@ func TestNeverGivesUpOnWipesThatComeWithEachNewNode(t *testing.T) {
 			w.Edit(func(s *ct.State) { s.Rules = nil })
 			pass(time.Duration(i%5) * 500 * time.Millisecond)
 		}
-		if pass(15 * time.Second); len(w.State().Rules) != 1 || len(w.State().Told(event.BalancerGivenUp)) > 0 {
+		pass(15 * time.Second)
+		if len(w.State().Rules) != 1 || len(w.State().Told(event.BalancerGivenUp)) > 0 {
 			t.Errorf("Events: %v", reasons(w))
 		}
 	})

@@ -89,7 +89,7 @@ func (g *Guard) syncExposed(ctx context.Context, synced map[types.UID]leavers) (
 		switch {
 		case err == nil:
 			synced[s.Service.UID] = leaversAmong(nodes)
-			g.tell(s.Service, event.BalancerNudged, "Asked the cloud controller manager to sync, because a scale-down has begun or been called off. "+
+			g.emit(s.Service, event.BalancerNudged, "Asked the cloud controller manager to sync, because a scale-down has begun or been called off. "+
 				"Otherwise some of its releases delete the Service's security-group rules when the Nodes change")
 		case errors.Is(err, errWouldReturn):
 			// That machine's Node has no taint, so its deletion wipes the rules anyway.

@@ -38,7 +38,8 @@ func TestAsksForASyncWheneverATaintComesOrGoes(t *testing.T) {
 			{"a Node comes", func(s *ct.State) { s.Join(5); s.Wire(5) }, 4},
 		} {
 			w.Edit(step.change)
-			if pass(500 * time.Millisecond); w.State().Count("Annotate") != step.syncs {
+			pass(500 * time.Millisecond)
+			if w.State().Count("Annotate") != step.syncs {
 				t.Fatalf("%s: %d syncs, want %d", step.name, w.State().Count("Annotate"), step.syncs)
 			}
 		}
@@ -50,7 +51,8 @@ func TestAsksForASyncOfATaintThatCameBeforeTheStart(t *testing.T) {
 		w := exposed()
 		w.Edit(func(s *ct.State) { s.Node(1).Condemned = true })
 		start(t, w, cleanup.Enforce)
-		if pass(time.Second); w.State().Count("Annotate") != 1 {
+		pass(time.Second)
+		if w.State().Count("Annotate") != 1 {
 			t.Errorf("%d syncs", w.State().Count("Annotate"))
 		}
 	})
@@ -73,7 +75,8 @@ func TestAsksForNoSyncWhereItIsNotNeededOrAllowed(t *testing.T) {
 			start(t, w, tt.mode)
 			pass(idle)
 			w.Edit(func(s *ct.State) { s.Node(1).Condemned = true })
-			if pass(time.Hour); w.State().Count(writes...) > 0 {
+			pass(time.Hour)
+			if w.State().Count(writes...) > 0 {
 				t.Errorf("%s: Events %v", name, w.State().Events)
 			}
 		})

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // Record is the content of a Book. Its zero value is an empty journal.
@@ -39,8 +41,8 @@ type Book[T Record[T]] struct {
 	waiting []*edit[T]
 	broken  error
 
-	// pen is held while writing, and guards the fields below.
-	pen     chan struct{}
+	// writing is held during a write, and guards the fields below.
+	writing *semaphore.Weighted
 	version string
 	encoded []byte
 	// doubts holds the digests of writes that failed and may yet have landed.
@@ -56,7 +58,7 @@ type edit[T any] struct {
 
 // Open reads a record and claims it. A missing one is empty.
 func Open[T Record[T]](ctx context.Context, store Store, name string) (*Book[T], error) {
-	b := &Book[T]{store: store, name: name, writer: rand.Text(), pen: make(chan struct{}, 1), doubts: map[[sha256.Size]byte]bool{}}
+	b := &Book[T]{store: store, name: name, writer: rand.Text(), writing: semaphore.NewWeighted(1), doubts: map[[sha256.Size]byte]bool{}}
 	ctx, cancel := context.WithTimeout(ctx, 2*writeTimeout)
 	defer cancel()
 	data, version, err := store.Read(ctx, name)
@@ -104,8 +106,11 @@ func (b *Book[T]) Update(ctx context.Context, apply func(*T) error) error {
 	b.waiting = append(b.waiting, own)
 	b.mu.Unlock()
 
-	b.pen <- struct{}{}
-	defer func() { <-b.pen }()
+	// The caller can't give up here: another one may be writing its edit.
+	if err := b.writing.Acquire(context.WithoutCancel(ctx), 1); err != nil {
+		return err
+	}
+	defer b.writing.Release(1)
 	b.mu.Lock()
 	edits := b.waiting
 	b.waiting = nil
@@ -122,7 +127,8 @@ func (b *Book[T]) flush(ctx context.Context, edits []*edit[T]) {
 	defer cancel()
 	err := b.commit(ctx, edits)
 	if errors.Is(err, ErrConflict) {
-		if err = b.reload(ctx); err == nil {
+		err = b.reload(ctx)
+		if err == nil {
 			err = b.commit(ctx, edits)
 		}
 	}
@@ -140,11 +146,13 @@ func (b *Book[T]) commit(ctx context.Context, edits []*edit[T]) error {
 	}
 	next := *b.Get()
 	for _, e := range edits {
-		if e.refusal = e.ctx.Err(); e.refusal != nil {
+		e.refusal = e.ctx.Err()
+		if e.refusal != nil {
 			continue
 		}
 		draft := next.Clone()
-		if e.refusal = e.apply(&draft); e.refusal == nil {
+		e.refusal = e.apply(&draft)
+		if e.refusal == nil {
 			next = draft
 		}
 	}
@@ -205,11 +213,13 @@ func (b *Book[T]) reload(ctx context.Context) error {
 func (b *Book[T]) adopt(data []byte, version string) (writer string, err error) {
 	var record T
 	if version != "" {
-		if record, writer, err = unseal[T](data); err != nil {
+		record, writer, err = unseal[T](data)
+		if err != nil {
 			return "", fmt.Errorf("%w %s: %w; repair it, or delete it to forget its unfinished work", ErrUnreadable, b.name, err)
 		}
 	}
-	if b.encoded, err = json.Marshal(record); err != nil {
+	b.encoded, err = json.Marshal(record)
+	if err != nil {
 		return "", err
 	}
 	b.version = version

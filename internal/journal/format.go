@@ -64,7 +64,8 @@ func unseal[T Record[T]](data []byte) (record T, writer string, err error) {
 		if err != nil {
 			return record, "", err
 		}
-		if data, err = io.ReadAll(io.LimitReader(zip, maxDecoded)); err != nil {
+		data, err = io.ReadAll(io.LimitReader(zip, maxDecoded))
+		if err != nil {
 			return record, "", err
 		}
 	}

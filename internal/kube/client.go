@@ -79,7 +79,8 @@ func Connect(config Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connecting to Kubernetes: %w", err)
 	}
-	if c.api, err = newAPIClients(connection, shared, c.namespace); err != nil {
+	c.api, err = newAPIClients(connection, shared, c.namespace)
+	if err != nil {
 		return nil, fmt.Errorf("connecting to Kubernetes: %w", err)
 	}
 	return c, nil
@@ -100,7 +101,8 @@ func locate(kubeconfig string) (connection *rest.Config, namespace string, err e
 	if current == nil {
 		return nil, "", fmt.Errorf("kubeconfig %s has no current context", kubeconfig)
 	}
-	if connection, err = clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig(); err != nil {
+	connection, err = clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
+	if err != nil {
 		return nil, "", fmt.Errorf("kubeconfig %s: %w", kubeconfig, err)
 	}
 	return connection, current.Namespace, nil

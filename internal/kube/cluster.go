@@ -57,13 +57,13 @@ func (c *Cluster) Uncordon(ctx context.Context, node *machine.Node) error {
 			return err
 		}
 		// Without the taint, a cordon is a person's, and stays.
-		if !slices.ContainsFunc(live.Spec.Taints, condemns) {
+		if !slices.ContainsFunc(live.Spec.Taints, isToBeDeleted) {
 			return nil
 		}
 		// A patch, because an update would drop fields newer than this client.
 		patch, err := json.Marshal(map[string]any{
 			"metadata": map[string]any{"resourceVersion": live.ResourceVersion},
-			"spec":     map[string]any{"unschedulable": false, "taints": slices.DeleteFunc(live.Spec.Taints, condemns)},
+			"spec":     map[string]any{"unschedulable": false, "taints": slices.DeleteFunc(live.Spec.Taints, isToBeDeleted)},
 		})
 		if err == nil {
 			_, err = c.client.nodes.Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})

@@ -48,7 +48,8 @@ func (s configMaps) Write(ctx context.Context, name string, data []byte, version
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	written, err := s.write(ctx, name, data, version)
-	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && version != "" {
+	deletedMeanwhile := apierrors.IsNotFound(err) && version != ""
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || deletedMeanwhile {
 		err = journal.ErrConflict
 	}
 	if err != nil {

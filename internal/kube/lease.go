@@ -43,7 +43,8 @@ func (l *lease) acquire(ctx context.Context) error {
 		return fmt.Errorf("%w: %s holds it", errHeld, holder)
 	}
 	object.Spec = l.claim(object.Spec.LeaseTransitions)
-	if _, err = l.client.leases.Update(ctx, object, metav1.UpdateOptions{}); apierrors.IsConflict(err) {
+	_, err = l.client.leases.Update(ctx, object, metav1.UpdateOptions{})
+	if apierrors.IsConflict(err) {
 		return fmt.Errorf("%w: another replica was quicker", errHeld)
 	}
 	return err

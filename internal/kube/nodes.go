@@ -22,7 +22,7 @@ func slim(n *corev1.Node, annotations []string) *machine.Node {
 		SystemUUID:    n.Status.NodeInfo.SystemUUID,
 		Created:       n.CreationTimestamp.UTC(),
 		Ready:         slices.ContainsFunc(n.Status.Conditions, saysReady),
-		Condemned:     slices.ContainsFunc(n.Spec.Taints, condemns),
+		Condemned:     slices.ContainsFunc(n.Spec.Taints, isToBeDeleted),
 		Uninitialized: slices.ContainsFunc(n.Spec.Taints, isUninitialized),
 		Terminating:   n.DeletionTimestamp != nil,
 		Routed:        slices.ContainsFunc(n.Status.Conditions, setByRouteController),
@@ -62,7 +62,7 @@ func setByRouteController(c corev1.NodeCondition) bool {
 	return c.Type == corev1.NodeNetworkUnavailable && (c.Reason == "RouteCreated" || c.Reason == "NoRouteCreated")
 }
 
-func condemns(t corev1.Taint) bool { return t.Key == "ToBeDeletedByClusterAutoscaler" }
+func isToBeDeleted(t corev1.Taint) bool { return t.Key == "ToBeDeletedByClusterAutoscaler" }
 
 func isUninitialized(t corev1.Taint) bool {
 	return t.Key == "node.cloudprovider.kubernetes.io/uninitialized"

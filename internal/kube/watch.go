@@ -156,7 +156,8 @@ func eachPage[Page metav1.ListInterface](ctx context.Context, list func(context.
 			return "", err
 		}
 		visit(page)
-		if options.Continue = page.GetContinue(); options.Continue == "" {
+		options.Continue = page.GetContinue()
+		if options.Continue == "" {
 			return page.GetResourceVersion(), nil
 		}
 	}

@@ -14,6 +14,14 @@ func (s *Nodes) HaveAddress(ip netip.Addr) bool {
 	return len(s.withAddress(ip)) > 0
 }
 
+// HaveReadyMachine reports whether a Ready Node's provider ID names the machine.
+func (s *Nodes) HaveReadyMachine(naming Naming, machineID string) bool {
+	return slices.ContainsFunc(s.All(), func(n *Node) bool {
+		id, ok := naming.Parse(n.ProviderID)
+		return ok && id == machineID && n.Ready
+	})
+}
+
 // HavePodRange reports whether any Node's pod range overlaps pods.
 func (s *Nodes) HavePodRange(pods netip.Prefix) bool {
 	return slices.ContainsFunc(s.All(), func(n *Node) bool { return n.HasPodRange(pods) })

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidyscale/tidyscale/internal/account"
 	"github.com/tidyscale/tidyscale/internal/config"
+	"github.com/tidyscale/tidyscale/internal/secret"
 	"github.com/tidyscale/tidyscale/internal/strictyaml"
 )
 
@@ -49,7 +50,7 @@ type section struct {
 }
 
 var sharedTitles = map[reflect.Type]string{
-	reflect.TypeFor[account.Secret]():  "Secret",
+	reflect.TypeFor[secret.Ref]():      "Secret",
 	reflect.TypeFor[account.Group]():   "Every node group",
 	reflect.TypeFor[account.Taint]():   "Taint",
 	reflect.TypeFor[account.Options](): "Autoscaler overrides",
@@ -85,7 +86,7 @@ func (p *keyPage) value(shape *strictyaml.Shape, path string) string {
 		return "list of " + p.value(shape.Element, path)
 	case shape.Kind == strictyaml.Map:
 		return "map to " + p.value(shape.Element, path)
-	case shape.Type == reflect.TypeFor[account.Secret]():
+	case shape.Type == reflect.TypeFor[secret.Ref]():
 		return "[secret](" + p.link(shape, path) + ")"
 	case shape.Kind == strictyaml.Object:
 		return "[mapping](" + p.link(shape, path) + ")"
@@ -99,7 +100,8 @@ func (p *keyPage) value(shape *strictyaml.Shape, path string) string {
 func (p *keyPage) link(shape *strictyaml.Shape, path string) string {
 	title, known := p.titles[shape.Type]
 	if !known {
-		if title = sharedTitles[shape.Type]; title != "" {
+		title = sharedTitles[shape.Type]
+		if title != "" {
 			p.shared = append(p.shared, section{title, path, shape})
 		} else {
 			title = path

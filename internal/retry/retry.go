@@ -50,5 +50,13 @@ func Wait(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	return ctx.Err() == nil
 }
 
+// Sleep returns after d, or with the error of ctx if that ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	if d > 0 && !Wait(ctx, d, nil) {
+		return ctx.Err()
+	}
+	return nil
+}
+
 // Latest returns the last of some times.
 func Latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

@@ -110,5 +110,8 @@ type Backend struct {
 
 // Reaches reports whether the backend points at the server.
 func (b Backend) Reaches(s Server) bool {
-	return b.ServerID == s.ID || b.ServerID == "" && b.IP == s.IP
+	if b.ServerID != "" {
+		return b.ServerID == s.ID
+	}
+	return b.IP == s.IP
 }

@@ -31,7 +31,8 @@ func (c *checker) report(at *yaml.Node, path, format string, args ...any) {
 }
 
 func (c *checker) exhausted(at *yaml.Node) bool {
-	if c.steps++; c.steps == maxSteps {
+	c.steps++
+	if c.steps == maxSteps {
 		c.report(at, "", "aliases expand to more than %d values", maxSteps)
 	}
 	return c.steps >= maxSteps
@@ -154,7 +155,8 @@ func (c *checker) merged(n *yaml.Node, path string, depth int) []entry {
 	}
 	var all []entry
 	for _, source := range sources {
-		if source = resolve(source); c.exhausted(source) || source.Kind != yaml.MappingNode || depth > maxMergeDepth {
+		source = resolve(source)
+		if c.exhausted(source) || source.Kind != yaml.MappingNode || depth > maxMergeDepth {
 			c.report(source, path, `"<<" takes mappings, none of which may contain itself`)
 			return nil
 		}

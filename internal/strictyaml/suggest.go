@@ -10,7 +10,8 @@ import (
 // unknownKey words the complaint about a key, and says which one was probably
 // meant.
 func unknownKey(given string, known []string) (message, meant string) {
-	if meant = Closest(given, known); meant != "" {
+	meant = Closest(given, known)
+	if meant != "" {
 		return fmt.Sprintf("unknown key %q; did you mean %s?", given, meant), meant
 	}
 	return fmt.Sprintf("%s is unknown; the keys here are %s", showKey(given), strings.Join(known, ", ")), ""
@@ -55,7 +56,7 @@ func distance(a, b string) int {
 				d[i][j] = i + j
 			case a[i-1] == b[j-1]:
 				d[i][j] = d[i-1][j-1]
-			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
+			case min(i, j) > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]: // two letters are swapped
 				d[i][j] = 1 + min(d[i-1][j], d[i][j-1], d[i-2][j-2])
 			default:
 				d[i][j] = 1 + min(d[i-1][j], d[i][j-1], d[i-1][j-1])

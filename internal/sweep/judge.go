@@ -138,7 +138,8 @@ func deadAmong(own []candidate, c *census.Census, tables []cleanup.RouteTable) (
 	have, unproven := map[string]bool{}, 0
 	for _, cand := range own {
 		proof, route := c.Dead(cand.target), cand.leftover.Route
-		if proof == "" && route != nil && usesRoutes && !census.HasRange(c.Nodes, route.Destination) {
+		leadsToNoPods := route != nil && usesRoutes && !c.Nodes.HavePodRange(route.Destination)
+		if proof == "" && leadsToNoPods {
 			heir := c.Heir(*route, tables)
 			if heir == nil {
 				unproven++
@@ -165,7 +166,7 @@ func deadAmong(own []candidate, c *census.Census, tables []cleanup.RouteTable) (
 func awaited(c candidate, now, read *machine.Nodes) bool {
 	route := c.leftover.Route
 	return route != nil && slices.ContainsFunc(now.All(), func(n *machine.Node) bool {
-		if !slices.ContainsFunc(n.PodCIDRs, route.Destination.Overlaps) {
+		if !n.HasPodRange(route.Destination) {
 			return false
 		}
 		known := read.Named(n.Name)

@@ -151,14 +151,16 @@ func hookMode(hook string, mode cleanup.Mode) func(*sweep.Config) {
 func sweepAfter(t *testing.T, plant, change func(*ct.State), configure func(*sweep.Config)) (s *ct.State, report sweep.Report) {
 	synctest.Test(t, func(t *testing.T) {
 		w := ct.New(3)
-		if w.Edit(plant); change != nil {
+		w.Edit(plant)
+		if change != nil {
 			w.Edit(change)
 		}
 		cfg := config(w)
 		if configure != nil {
 			configure(&cfg)
 		}
-		if report = enforce(t, cfg); report.Halted != "" {
+		report = enforce(t, cfg)
+		if report.Halted != "" {
 			t.Errorf("halted: %s", report.Halted)
 		}
 		s = w.State()

@@ -32,8 +32,8 @@ func anyNewlyMissing(missing []census.MissingRoute, last Report) bool {
 	})
 }
 
-// tellMissing raises one Warning, however many routes are missing.
-func (s *Sweeper) tellMissing(missing []census.MissingRoute, report *Report) {
+// emitMissing raises one Warning, however many routes are missing.
+func (s *Sweeper) emitMissing(missing []census.MissingRoute, report *Report) {
 	if len(missing) == 0 {
 		return
 	}

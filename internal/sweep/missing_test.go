@@ -71,7 +71,8 @@ func TestLeavesRoutesThroughNodesWhereNoneFollowsANodesRange(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			w, block := ct.New(3), route("10.42.200.64/26", ct.Address(2))
 			w.Edit(func(s *ct.State) { s.Tables[0].Routes, s.Node(1).Routed = []cleanup.Route{block}, routeControllerRuns })
-			if enforce(t, config(w)); w.State().HasRoute(block) == routeControllerRuns {
+			enforce(t, config(w))
+			if w.State().HasRoute(block) == routeControllerRuns {
 				t.Errorf("a route controller runs: %t; routes %v", routeControllerRuns, w.State().Tables[0].Routes)
 			}
 		})
@@ -95,7 +96,8 @@ func TestANewNodeBringsThePassForward(t *testing.T) {
 			t.Errorf("still missing: %v", missing)
 		}
 		reads := w.State().Count("Tables")
-		if time.Sleep(55 * time.Minute); w.State().Count("Tables") != reads {
+		time.Sleep(55 * time.Minute)
+		if w.State().Count("Tables") != reads {
 			t.Error("the sweep is not back at its interval")
 		}
 	})

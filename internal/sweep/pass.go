@@ -51,7 +51,7 @@ func (s *Sweeper) pass(ctx context.Context, t terms) (Report, error) {
 		report.Warnings = append(report.Warnings, warning.Message)
 		s.cfg.Events(warning)
 	}
-	s.tellMissing(latest.missing, &report)
+	s.emitMissing(latest.missing, &report)
 	if latest.usesRoutes {
 		report.routed = latest.nodes
 	}
@@ -62,7 +62,7 @@ func (s *Sweeper) pass(ctx context.Context, t terms) (Report, error) {
 	}
 	err = s.remove(ctx, t, latest, dead[:limit], &report)
 	if report.Halted != "" {
-		s.tellHalt(report.Halted)
+		s.emitHalt(report.Halted)
 	}
 	return report, err
 }

@@ -36,7 +36,8 @@ func (r reading) confirms(c candidate) bool {
 func (s *Sweeper) read(ctx context.Context) (reading, error) {
 	r := reading{began: time.Now(), notes: s.blindSpots()}
 	var err error
-	if r.tables, err = s.readTables(ctx); err != nil {
+	r.tables, err = s.readTables(ctx)
+	if err != nil {
 		return r, err
 	}
 	services, balancers, err := s.readBalancers(ctx)
@@ -50,7 +51,8 @@ func (s *Sweeper) read(ctx context.Context) (reading, error) {
 		return r, nil
 	}
 	if s.cfg.Cluster != nil {
-		if r.nodes, err = s.cfg.Cluster.CurrentNodes(ctx); err != nil {
+		r.nodes, err = s.cfg.Cluster.CurrentNodes(ctx)
+		if err != nil {
 			return r, fmt.Errorf("reading Nodes: %w", err)
 		}
 	}
@@ -99,7 +101,8 @@ func (s *Sweeper) readBalancers(ctx context.Context) ([]*corev1.Service, []clean
 	if err != nil {
 		return nil, nil, fmt.Errorf("listing Services: %w", err)
 	}
-	if services = census.Managed(services); len(services) == 0 {
+	services = census.Managed(services)
+	if len(services) == 0 {
 		return nil, nil, nil
 	}
 	balancers, err := s.cfg.Cloud.Balancers.Serving(ctx, services, nil)

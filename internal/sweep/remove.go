@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/census"
 	"github.com/tidyscale/tidyscale/internal/proviso"
 	"github.com/tidyscale/tidyscale/internal/retry"
 )
@@ -37,7 +36,8 @@ func (s *Sweeper) remove(ctx context.Context, t terms, latest reading, dead []ca
 				return ctx.Err()
 			}
 			alive, err := s.reconsider(ctx, &latest, c)
-			if report.Halted = latest.doubt; err != nil || report.Halted != "" {
+			report.Halted = latest.doubt
+			if err != nil || report.Halted != "" {
 				return err
 			}
 			if alive {
@@ -57,7 +57,8 @@ func (s *Sweeper) remove(ctx context.Context, t terms, latest reading, dead []ca
 		case err != nil:
 			finding.State, finding.Error = Failed, err.Error()
 			t.failures[c.id()]++
-			if failures++; failures == maxFailures {
+			failures++
+			if failures == maxFailures {
 				return fmt.Errorf("%d removals in a row failed, the last being %w", failures, err)
 			}
 		case outcome == cleanup.Removed:
@@ -72,7 +73,8 @@ func (s *Sweeper) remove(ctx context.Context, t terms, latest reading, dead []ca
 // reconsider looks again before a removal, and renews a reading that has aged.
 func (s *Sweeper) reconsider(ctx context.Context, latest *reading, c candidate) (alive bool, err error) {
 	if time.Since(latest.began) > freshFor {
-		if *latest, err = s.read(ctx); err != nil {
+		*latest, err = s.read(ctx)
+		if err != nil {
 			return false, err
 		}
 		if time.Since(latest.began) > freshFor {
@@ -99,7 +101,7 @@ func (s *Sweeper) claimed(latest reading, c candidate) (bool, error) {
 		return false, errors.New("the Nodes have all vanished")
 	}
 	if c.inherited {
-		return census.HasRange(nodes, c.leftover.Route.Destination), nil
+		return nodes.HavePodRange(c.leftover.Route.Destination), nil
 	}
-	return census.ClaimsOf(s.cfg.Cloud.Naming, nodes).Cover(c.target) || awaited(c, nodes, latest.nodes), nil
+	return c.target.NeededBy(nodes, s.cfg.Cloud.Naming) || awaited(c, nodes, latest.nodes), nil
 }

@@ -76,7 +76,8 @@ type TableUse struct {
 func (r Report) Remaining(hook string) int {
 	n := 0
 	for _, f := range r.Findings {
-		if (hook == "" || f.Hook == hook) && f.State != Removed && f.State != Spared {
+		asked := hook == "" || f.Hook == hook
+		if asked && f.State != Removed && f.State != Spared {
 			n++
 		}
 	}
@@ -96,8 +97,9 @@ type Status struct {
 // stateOf returns what the pass did with a leftover, or "" if it didn't find it.
 func (r Report) stateOf(c candidate) State {
 	for _, f := range r.Findings {
-		if f.Route != nil && c.leftover.Route != nil && *f.Route == *c.leftover.Route ||
-			f.Backend != nil && c.leftover.Backend != nil && f.Backend.Key() == c.leftover.Key {
+		sameRoute := f.Route != nil && c.leftover.Route != nil && *f.Route == *c.leftover.Route
+		sameBackend := f.Backend != nil && c.leftover.Backend != nil && f.Backend.Key() == c.leftover.Key
+		if sameRoute || sameBackend {
 			return f.State
 		}
 	}

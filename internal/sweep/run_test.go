@@ -40,7 +40,8 @@ func TestByDefaultReportsSoonAfterStartAndThenHourly(t *testing.T) {
 			t.Errorf("figures outlast the term: %+v", last)
 		}
 		run(t, sweeper)
-		if pass(2 * time.Minute); sweeper.Status().Last.Remaining("") != 2 {
+		pass(2 * time.Minute)
+		if sweeper.Status().Last.Remaining("") != 2 {
 			t.Error("a second term did not sweep")
 		}
 	})
@@ -109,7 +110,8 @@ func TestLeftoversThatKeepFailingStarveNoOthers(t *testing.T) {
 		cfg.Settings.Mode = cleanup.Enforce
 		cfg.Cloud.Router = refusing{cfg.Cloud.Router, func(r cleanup.Route) bool { return r != last }}
 		run(t, sweep.New(cfg))
-		if pass(time.Hour); w.State().HasRoute(last) {
+		pass(time.Hour)
+		if w.State().HasRoute(last) {
 			t.Error("the one route that can be removed never had its turn")
 		}
 	})
@@ -142,7 +144,8 @@ func TestAFailedPassShowsAndIsTriedAgainSoon(t *testing.T) {
 			t.Errorf("error %q, Events %v", got, w.State().Events)
 		}
 		w.Edit(func(s *ct.State) { s.Before = nil })
-		if pass(6 * time.Minute); sweeper.Status().Error != "" || w.State().HasRoute(ct.Route(100)) {
+		pass(6 * time.Minute)
+		if sweeper.Status().Error != "" || w.State().HasRoute(ct.Route(100)) {
 			t.Errorf("status: %+v", sweeper.Status())
 		}
 	})

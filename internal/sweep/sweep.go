@@ -107,7 +107,7 @@ func (s *Sweeper) Run(ctx context.Context) {
 		}
 		if err != nil {
 			status.Error = err.Error()
-			s.tellHalt(status.Error)
+			s.emitHalt(status.Error)
 		} else {
 			status.Last, status.Error = report, ""
 		}
@@ -115,6 +115,6 @@ func (s *Sweeper) Run(ctx context.Context) {
 	}
 }
 
-func (s *Sweeper) tellHalt(why string) {
+func (s *Sweeper) emitHalt(why string) {
 	s.cfg.Events(event.Event{Reason: event.SweepHalted, Warning: true, Cloud: s.cfg.Cloud.Name, Message: "The sweep stopped: " + why})
 }

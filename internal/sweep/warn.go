@@ -44,7 +44,9 @@ func warnings(now, before Report) []event.Event {
 				cmp.Or(t.Name, t.ID), t.Routes, t.Limit, t.Dead)
 		}
 	}
-	if dead >= leakAt || !before.At.IsZero() && before.Halted == "" && anyNewRoute(now, before) {
+	hasEarlierPass := !before.At.IsZero() && before.Halted == ""
+	growing := hasEarlierPass && anyNewRoute(now, before)
+	if dead >= leakAt || growing {
 		warn(event.RoutesLeaking, "The cloud controller manager seems to leak routes (dead ones found: %d). Check that it runs, and that its --cluster-cidr is the cluster's pod range. `tidyscale sweep` lists them", dead)
 	}
 	return events

@@ -104,7 +104,9 @@ func (n notice) leftover() (cleanup.Leftover, error) {
 
 func noticeIn(l cleanup.Leftover) (notice, error) {
 	var n notice
-	if err := json.Unmarshal([]byte(l.Detail[noticeDetail]), &n); err != nil || n.Type != deleting && n.Type != deleted {
+	err := json.Unmarshal([]byte(l.Detail[noticeDetail]), &n)
+	knownType := n.Type == deleting || n.Type == deleted
+	if err != nil || !knownType {
 		return notice{}, fmt.Errorf("the record of %s holds no notice", l.What)
 	}
 	return n, nil

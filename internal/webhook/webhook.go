@@ -18,8 +18,8 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/account"
 	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/textfile"
 )
 
 type hook struct {
@@ -62,7 +62,7 @@ func baseTransport(caFile string) (http.RoundTripper, error) {
 	if caFile == "" {
 		return transport, nil
 	}
-	pem, err := account.ReadText(caFile)
+	pem, err := textfile.Read(caFile)
 	if err != nil {
 		return nil, err
 	}

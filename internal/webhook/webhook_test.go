@@ -24,9 +24,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/account"
 	"github.com/tidyscale/tidyscale/internal/fault"
 	"github.com/tidyscale/tidyscale/internal/machine"
+	"github.com/tidyscale/tidyscale/internal/secret"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/internal/webhook"
 )
@@ -66,7 +66,7 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 }
 
 func settings() webhook.Settings {
-	return webhook.Settings{Name: "dns", URL: sim.URL + "/path-s3cret?token=s3cret", Secret: account.Secret{Env: "KEY"}}
+	return webhook.Settings{Name: "dns", URL: sim.URL + "/path-s3cret?token=s3cret", Secret: secret.Ref{Env: "KEY"}}
 }
 
 func getenv(string) string { return key }
@@ -209,7 +209,7 @@ func write(t *testing.T, path string, content []byte) string {
 func TestKeysChangeWithoutARestart(t *testing.T) {
 	const newKey = "another key of enough bytes"
 	r, s := &receiver{status: http.StatusOK}, settings()
-	s.Secret = account.Secret{File: write(t, filepath.Join(t.TempDir(), "key"), []byte(key))}
+	s.Secret = secret.Ref{File: write(t, filepath.Join(t.TempDir(), "key"), []byte(key))}
 	hook := open(t, s, sim.NewWire(r))
 	write(t, s.Secret.File, []byte("\ufeff"+key+"\r\nwhsec_"+base64.StdEncoding.EncodeToString([]byte(newKey))+"\r\n"))
 	if err := send(t, hook); err != nil {
@@ -252,9 +252,9 @@ func TestRefusesBadSettingsWithoutQuotingSecrets(t *testing.T) {
 		{"caFile: has no effect", func(s *webhook.Settings) { s.CAFile = "ca.pem" }},
 		{"holds no PEM", func(s *webhook.Settings) { s.URL, s.CAFile = "https://127.0.0.1:1", "sign.go" }},
 		{"timeout: ", func(s *webhook.Settings) { s.Timeout = -1 }},
-		{"secret: give either", func(s *webhook.Settings) { s.Secret = account.Secret{} }},
-		{"secret: the key is not base64", func(s *webhook.Settings) { s.Secret = account.Literal("s3cret!") }},
-		{"secret: the key has 6 bytes", func(s *webhook.Settings) { s.Secret = account.Literal("s3cretAA") }},
+		{"secret: give either", func(s *webhook.Settings) { s.Secret = secret.Ref{} }},
+		{"secret: the key is not base64", func(s *webhook.Settings) { s.Secret = secret.Literal("s3cret!") }},
+		{"secret: the key has 6 bytes", func(s *webhook.Settings) { s.Secret = secret.Literal("s3cretAA") }},
 	}
 	for _, tt := range tests {
 		s := settings()

@@ -68,7 +68,8 @@ func (g *Group) Observe(ctx context.Context) (observation nodegroups.Observation
 	if err != nil {
 		return observation, 0, err
 	}
-	if observation.Members, err = g.members(ctx, s); err != nil {
+	observation.Members, err = g.members(ctx, s)
+	if err != nil {
 		return observation, 0, err
 	}
 	observation.Busy = g.awaits(s) || s.resizing()
@@ -85,7 +86,11 @@ func (g *Group) Observe(ctx context.Context) (observation nodegroups.Observation
 
 // awaits reports whether our last resize may still be in a queue before Heat.
 func (g *Group) awaits(s *snapshot) bool {
-	if g.sent != nil && (time.Now().After(g.sent.until) || s.count == g.sent.Count && slices.Equal(s.sticky, g.sent.Remove)) {
+	if g.sent == nil {
+		return false
+	}
+	arrived := s.count == g.sent.Count && slices.Equal(s.sticky, g.sent.Remove)
+	if arrived || time.Now().After(g.sent.until) {
 		g.sent = nil
 	}
 	return g.sent != nil

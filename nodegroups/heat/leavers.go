@@ -24,7 +24,8 @@ func (g *Group) leavers(ctx context.Context, s *snapshot) ([]memory, error) {
 			// A leaving member is out of refs_map, so only this slower read has its server.
 			if servers == nil {
 				var err error
-				if servers, err = g.api.resources(ctx, s.nested, url.Values{"nested_depth": {"1"}, "type": {serverType}}); err != nil {
+				servers, err = g.api.resources(ctx, s.nested, url.Values{"nested_depth": {"1"}, "type": {serverType}})
+				if err != nil {
 					return nil, err
 				}
 			}

@@ -52,7 +52,10 @@ func (g *Group) members(ctx context.Context, s *snapshot) ([]nodegroups.Member, 
 
 func (g *Group) member(ctx context.Context, s *snapshot, index string, names map[string]string) (memory, error) {
 	row, id := s.rows[index], s.serverID(index)
-	if id == "" && strings.HasSuffix(string(row.Status), "_COMPLETE") || id != "" && id == row.PhysicalID && hasNested(row) {
+	completeWithoutID := id == "" && strings.HasSuffix(string(row.Status), "_COMPLETE")
+	// Heat gives a nested stack's own id if its template has no OS::stack_id output.
+	namesNestedStack := id != "" && id == row.PhysicalID && hasNested(row)
+	if completeWithoutID || namesNestedStack {
 		return memory{}, fault.Errorf(fault.Permanent, "stack %s, member %s: %w", g.ref.Name, index, errAnonymous)
 	}
 	before := g.known[index]
@@ -71,7 +74,8 @@ func (g *Group) member(ctx context.Context, s *snapshot, index string, names map
 	// the server may have been renamed, or its cell may be down.
 	if !now.gone {
 		var err error
-		if now.gone, err = g.serverGone(ctx, id); err != nil {
+		now.gone, err = g.serverGone(ctx, id)
+		if err != nil {
 			return memory{}, err
 		}
 	}
@@ -111,7 +115,9 @@ func (s *snapshot) state(index string, before nodegroups.State) (nodegroups.Stat
 	row, begun := s.rows[index]
 	// Every update passes through every member, the healthy ones too. Without a
 	// memory, calling one of those unfinished would be the worse mistake.
-	healthy := s.serverID(index) != "" && row.Status.Action() != "CREATE" && (before == "" || before == nodegroups.Running)
+	created := s.serverID(index) != "" && row.Status.Action() != "CREATE"
+	noSignOfTrouble := before == "" || before == nodegroups.Running
+	healthy := created && noSignOfTrouble
 	switch {
 	case !begun && s.stack.Status.Failed():
 		return nodegroups.Failed, failure("the update failed before it reached this member: " + s.stack.Reason)

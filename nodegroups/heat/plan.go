@@ -82,7 +82,8 @@ func (s *snapshot) plan(change nodegroups.Change) (Resize, error) {
 
 	kept := s.predict(change.Size, remove)
 	lost, gained := without(present, kept), without(kept, present)
-	if !slices.Equal(lost, victims) || len(victims) > 0 && len(gained) > 0 {
+	replacesVictims := len(victims) > 0 && len(gained) > 0
+	if !slices.Equal(lost, victims) || replacesVictims {
 		return Resize{}, fault.Errorf(fault.Permanent, "asked to remove [%s] and keep %d members, Heat would remove [%s] and add [%s]: finish or repeat the stack's last update by hand",
 			strings.Join(victims, " "), change.Size, strings.Join(lost, " "), strings.Join(gained, " "))
 	}

@@ -44,10 +44,11 @@ func (s *snapshot) admitsUpdate(neighbours []resource) error {
 		return fault.Errorf(fault.TryLater, "it is %s", status)
 	}
 	for _, other := range append(neighbours, s.group) {
+		holdsServers := other.Type == groupType || other.Type == serverType
 		switch {
 		case other.Status == unhealthy:
 			return errUnhealthy(other.Name)
-		case other.Name == s.group.Name || other.Type != groupType && other.Type != serverType:
+		case other.Name == s.group.Name || !holdsServers:
 		case other.Status.Failed():
 			return fault.Errorf(fault.Permanent, "%s is %s, and a resize would make Heat rebuild its failed servers: repair it first", other.Name, other.Status)
 		case other.Status.InProgress():

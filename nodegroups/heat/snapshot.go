@@ -55,7 +55,8 @@ func (g *Group) readOnce(ctx context.Context) (*snapshot, error) {
 		return nil, err
 	}
 	var err error
-	if s.stack, err = g.api.stack(ctx, g.ref); err != nil {
+	s.stack, err = g.api.stack(ctx, g.ref)
+	if err != nil {
 		return nil, err
 	}
 	if s.stack.Updated != g.wiredAt {
@@ -78,11 +79,13 @@ func (g *Group) readOnce(ctx context.Context) (*snapshot, error) {
 }
 
 func (g *Group) readMembers(ctx context.Context, s *snapshot) (err error) {
-	if s.group, err = g.api.resource(ctx, g.ref, g.wired.resource); err != nil {
+	s.group, err = g.api.resource(ctx, g.ref, g.wired.resource)
+	if err != nil {
 		return err
 	}
 	var exists bool
-	if s.nested, exists = s.group.nested(); !exists {
+	s.nested, exists = s.group.nested()
+	if !exists {
 		return fault.Errorf(fault.TryLater, "Heat has not yet created %s in stack %s", g.wired.resource, g.ref.Name)
 	}
 	if s.group.Attributes.Removed == nil {
@@ -107,7 +110,8 @@ func (g *Group) readMembers(ctx context.Context, s *snapshot) (err error) {
 // locate finds the stack and its wiring, unless they are known.
 func (g *Group) locate(ctx context.Context) (err error) {
 	if g.ref.ID == "" {
-		if g.ref, err = g.api.find(ctx, g.config.Stack); err != nil {
+		g.ref, err = g.api.find(ctx, g.config.Stack)
+		if err != nil {
 			return err
 		}
 	}

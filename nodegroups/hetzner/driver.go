@@ -55,7 +55,8 @@ type Cluster struct {
 
 func (c Cluster) claims(s cloud.Server) bool {
 	value, labelled := s.Labels[c.Key]
-	return c.Key == "" || value == c.Value || !labelled && c.AdoptUnlabelled
+	adopted := !labelled && c.AdoptUnlabelled
+	return c.Key == "" || value == c.Value || adopted
 }
 
 // Driver is a [nodegroups.Driver] and a [nodegroups.Namer].

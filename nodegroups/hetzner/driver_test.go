@@ -294,7 +294,8 @@ func TestAVictimThatIsNoLongerWhatItWasStays(t *testing.T) {
 			if err := p.delete(victim)[victim.Key]; !fault.Is(err, fault.Permanent) || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v, want a permanent error with %q", err, want)
 			}
-			if p.wait(time.Minute); len(p.world.Servers()) != 1 {
+			p.wait(time.Minute)
+			if len(p.world.Servers()) != 1 {
 				t.Errorf("%s: the server is gone", want)
 			}
 		})

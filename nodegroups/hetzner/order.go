@@ -21,17 +21,21 @@ func (d *Driver) order(ctx context.Context) (hcloud.ServerCreateOpts, error) {
 		PublicNet: &hcloud.ServerCreatePublicNet{EnableIPv4: c.PublicIPv4, EnableIPv6: c.PublicIPv6},
 	}
 	var err error
-	if order.UserData, err = c.UserData(); err != nil {
+	order.UserData, err = c.UserData()
+	if err != nil {
 		return order, fault.Wrap(fault.Permanent, "", err)
 	}
-	if order.ServerType, err = catalog.ServerType(ctx, c.Type); err != nil {
+	order.ServerType, err = catalog.ServerType(ctx, c.Type)
+	if err != nil {
 		return order, misconfigured(err)
 	}
-	if order.Image, err = d.image(ctx, order.ServerType); err != nil {
+	order.Image, err = d.image(ctx, order.ServerType)
+	if err != nil {
 		return order, misconfigured(err)
 	}
 	if c.PlacementGroup != "" {
-		if order.PlacementGroup, err = catalog.PlacementGroup(ctx, c.PlacementGroup); err != nil {
+		order.PlacementGroup, err = catalog.PlacementGroup(ctx, c.PlacementGroup)
+		if err != nil {
 			return order, misconfigured(err)
 		}
 	}

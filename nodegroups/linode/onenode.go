@@ -92,7 +92,8 @@ func (g *oneNodePools) survey(ctx context.Context) ([]linodego.LKENodePool, erro
 		if size(members) < pool.Count {
 			members = slices.Insert(members, 0, nodegroups.Member{State: nodegroups.Creating})
 		}
-		if place.members = members; len(members) == 0 {
+		place.members = members
+		if len(members) == 0 {
 			delete(g.places, id)
 		}
 	}

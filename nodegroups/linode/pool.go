@@ -54,7 +54,9 @@ func (p *pool) Observe(ctx context.Context) (nodegroups.Observation, error) {
 
 // resizing reports whether the pool's list has yet to catch up with its count.
 func (p *pool) resizing(current *linodego.LKENodePool, members []nodegroups.Member) bool {
-	return size(members) > current.Count || p.unnamed > 0 && time.Since(p.awaited) < namingPatience
+	shrinking := size(members) > current.Count
+	growing := p.unnamed > 0 && time.Since(p.awaited) < namingPatience
+	return shrinking || growing
 }
 
 // shortfall describes nodes that stay in the count. They have no id to delete

@@ -147,7 +147,8 @@ func TestAStandardPoolKeepsItsLastNode(t *testing.T) {
 	run(t, 2, simulator.Options{}, func(f *fixture) {
 		members := f.observe().Members
 		err := f.remove(2, members...)
-		if f.fails(err, fault.Permanent); !strings.Contains(err.Error(), "min to 1") {
+		f.fails(err, fault.Permanent)
+		if !strings.Contains(err.Error(), "min to 1") {
 			f.Errorf("the error has no fix: %v", err)
 		}
 		time.Sleep(time.Minute)

@@ -60,7 +60,8 @@ func TestTheMiddleNodeGoesOnceAlthoughTheReplyIsLost(t *testing.T) {
 			scale(t, 3, func(t *testing.T, r *rig.Rig, world *simulator.World) {
 				servers, lost := r.Servers(workers), loseReplies(r)
 				r.Delete(workers, servers[1])
-				if <-lost; restart {
+				<-lost
+				if restart {
 					r.Restart()
 				}
 				r.SettleFully()

@@ -29,7 +29,8 @@ func TestRepeatedChangeSendsNothingMore(t *testing.T) {
 		f.apply(change)
 		f.wantRefusal(change, fault.TryLater, "on its way")
 		f.wantDeleted("0")
-		if f.apply(change); f.resizes() != 1 {
+		f.apply(change)
+		if f.resizes() != 1 {
 			f.Errorf("%d resizes were sent", f.resizes())
 		}
 	})

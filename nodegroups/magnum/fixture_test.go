@@ -154,7 +154,8 @@ func (f *fixture) wantDeleted(indices ...string) {
 			deleted = append(deleted, change.Server.Key)
 		}
 	}
-	if slices.Sort(deleted); !slices.Equal(deleted, indices) {
+	slices.Sort(deleted)
+	if !slices.Equal(deleted, indices) {
 		f.Errorf("servers %v were deleted, want %v", deleted, indices)
 	}
 }

@@ -54,7 +54,8 @@ func held() (total int64) {
 		owner := ""
 		for frames, more := runtime.CallersFrames(record.Stack()), true; more && owner == ""; {
 			var f runtime.Frame
-			if f, more = frames.Next(); strings.Contains(f.Function, "tidyscale/tidyscale") {
+			f, more = frames.Next()
+			if strings.Contains(f.Function, "tidyscale/tidyscale") {
 				owner = f.Function
 			}
 		}

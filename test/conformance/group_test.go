@@ -48,7 +48,8 @@ func (g *group) observe() nodegroups.Observation {
 	var observation nodegroups.Observation
 	g.eventually("an observation", func() bool {
 		var err error
-		if observation, err = g.driver.Observe(g.Context()); !fault.Is(err, fault.TryLater) {
+		observation, err = g.driver.Observe(g.Context())
+		if !fault.Is(err, fault.TryLater) {
 			g.must(err)
 		}
 		return err == nil

@@ -29,7 +29,8 @@ func TestAWithdrawnChangeToALoadBalancerIsNotSent(t *testing.T) {
 				s.Errorf("adding %s: %v", backend, err)
 			}
 		}
-		if s.backendsAre(d.staying()); s.writes() > 0 {
+		s.backendsAre(d.staying())
+		if s.writes() > 0 {
 			s.Errorf("%d writes were sent", s.writes())
 		}
 	})

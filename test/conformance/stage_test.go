@@ -163,7 +163,8 @@ func (s *stage) spoilEachRead(read func()) {
 			seen, spoilt := 0, ""
 			s.restart()
 			s.wire.Meddle(func(r *http.Request) sim.Mishap {
-				if seen++; seen == n {
+				seen++
+				if seen == n {
 					spoilt = r.URL.String()
 					s.Logf("spoiling %s %s with %+v", r.Method, spoilt, mishap)
 				}
@@ -173,7 +174,8 @@ func (s *stage) spoilEachRead(read func()) {
 				return sim.Mishap{}
 			})
 			read()
-			if reached = spoilt != ""; s.Failed() {
+			reached = spoilt != ""
+			if s.Failed() {
 				s.FailNow()
 			}
 			time.Sleep(time.Minute)

@@ -55,7 +55,8 @@ func parse(text []byte) manifests {
 		if errors.Is(err, io.EOF) {
 			return all
 		}
-		if check(err); object.Object != nil {
+		check(err)
+		if object.Object != nil {
 			all[object.GetKind()+"/"+object.GetName()] = object.Object
 		}
 	}

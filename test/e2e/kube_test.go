@@ -171,10 +171,10 @@ func aServicesNamesakeIsNotAnnotated(t *testing.T, cluster *stage.Cluster, clien
 }
 
 func eventsReachTheirObjects(t *testing.T, cluster *stage.Cluster, client *kube.Client) {
-	tell := client.Events(t.Context())
-	tell(event.Event{Reason: event.GroupFrozen, Warning: true, Cloud: "linode", Group: "g", Message: "m"})
-	tell(event.Event{Reason: event.MachineDeleted, Message: "m", Object: event.Object{Kind: "Node", Name: "n"}})
-	tell(event.Event{Reason: event.BalancerNudged, Cloud: "linode", Message: "m", Object: event.Object{Kind: "Service", Namespace: "kube-public", Name: "web"}})
+	emit := client.Events(t.Context())
+	emit(event.Event{Reason: event.GroupFrozen, Warning: true, Cloud: "linode", Group: "g", Message: "m"})
+	emit(event.Event{Reason: event.MachineDeleted, Message: "m", Object: event.Object{Kind: "Node", Name: "n"}})
+	emit(event.Event{Reason: event.BalancerNudged, Cloud: "linode", Message: "m", Object: event.Object{Kind: "Service", Namespace: "kube-public", Name: "web"}})
 	want := []string{"default Node/n Normal MachineDeleted m", "kube-public Service/web Normal LoadBalancerResyncRequested linode: m", "kube-system Lease/events Warning GroupFrozen Group g: m"}
 	stage.Await(t, func() error {
 		var got []string

@@ -134,7 +134,8 @@ func (s *scene) awaitWorkers(server *stage.Server, size int) []sim.Server {
 		for _, i := range must(server.NodeGroupNodes(s.t.Context(), &pb.NodeGroupNodesRequest{Id: s.GroupID(workers)}))(s.t).GetInstances() {
 			got = append(got, i.GetId()+" "+i.GetStatus().GetInstanceState().String())
 		}
-		if slices.Sort(got); int(target) != size || !slices.Equal(got, want) {
+		slices.Sort(got)
+		if int(target) != size || !slices.Equal(got, want) {
 			return fmt.Errorf("the target is %d with instances %q, want %q", target, got, want)
 		}
 		return nil

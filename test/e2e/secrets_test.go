@@ -40,7 +40,8 @@ func (w *witness) meddle(r *http.Request) sim.Mishap {
 		}
 	}
 	if isWrite(r) {
-		if w.writes++; w.writes%3 == 1 {
+		w.writes++
+		if w.writes%3 == 1 {
 			return sim.Mishap{Delivered: true, Status: http.StatusBadGateway}
 		}
 	}

@@ -44,7 +44,7 @@ func TestSignInByEachMeansPassesTheDoctor(t *testing.T) {
 				"OS_PROJECT_NAME": "demo", "OS_PROJECT_ID": session.Project.ID, "OS_PROJECT_DOMAIN_ID": "default", "OS_REGION_NAME": "RegionOne",
 			}},
 			"auth": {method: cloud.ByPassword, settings: &settings.Settings{Auth: &settings.Auth{
-				URL: c.authURL, UserID: session.User.ID, Password: account.Secret{File: writeFile(t, c.password)}, ProjectName: "demo",
+				URL: c.authURL, UserID: session.User.ID, Password: secret.Ref{File: writeFile(t, c.password)}, ProjectName: "demo",
 			}}},
 		} {
 			findings := c.open(t, tc.settings, tc.env).Check(t.Context())

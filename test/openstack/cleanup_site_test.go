@@ -102,7 +102,8 @@ func (c *testCloud) newSite(t *testing.T, cidr, router string) *site {
 	s := c.emptySite(t)
 	s.network = s.neutron.create("networks", "network", object{"name": "suite"})
 	s.subnet = s.neutron.post("subnets", "subnet", object{"network_id": s.network, "cidr": cidr, "ip_version": 4, "enable_dhcp": false})
-	if s.router = router; router == "" {
+	s.router = router
+	if router == "" {
 		s.router = s.neutron.create("routers", "router", object{"name": "suite"})
 	}
 	s.neutron.put("routers/"+s.router+"/add_router_interface", object{"subnet_id": s.subnet})
@@ -170,8 +171,8 @@ func (s *site) boot(name, ip string, addressPairs ...string) host {
 	return h
 }
 
-// scrap deletes a server and its port, as Heat does.
-func (s *site) scrap(h host) {
+// destroy deletes a server and its port, as Heat does.
+func (s *site) destroy(h host) {
 	s.t.Helper()
 	s.nova.delete("servers/" + h.ID)
 	s.neutron.delete("ports/" + h.port)

@@ -87,7 +87,7 @@ func (c *cleaner) finish() {
 // depart is a deletion by some other tool.
 func (c *cleaner) depart(h host) {
 	c.site.t.Helper()
-	c.site.scrap(h)
+	c.site.destroy(h)
 	c.Cluster.Remove(h.Name)
 	c.finish()
 }
@@ -169,7 +169,7 @@ func TestCleanupLeavesTheMemberOfAnAddressThatWasGivenAway(t *testing.T) {
 		tidyscale.Stop()
 
 		// The heir has not even joined, so only Neutron can tell.
-		s.scrap(old)
+		s.destroy(old)
 		s.addRoute("10.100.2.0/24", s.boot("heir", old.ip).ip)
 		tidyscale.start().finish()
 

@@ -61,7 +61,8 @@ func (c *testCloud) setFaults(t *testing.T, faults openstack.Faults) {
 	t.Helper()
 	ctx := context.WithoutCancel(t.Context())
 	for name, on := range map[string]bool{"run/hold": faults.Hold, "run/fail": faults.FailBoot} {
-		if check(t, os.RemoveAll(labFile(t, name))); on {
+		check(t, os.RemoveAll(labFile(t, name)))
+		if on {
 			check(t, os.WriteFile(labFile(t, name), nil, 0o600))
 		}
 	}

@@ -152,7 +152,8 @@ func (r *run) deleteCancelled() int {
 	}
 	failed := r.rig.Failed(r.id)
 	for _, instance := range failed {
-		if r.Logf("%s has failed: %+v", instance.ID, instance.Failure); !cancelled(instance) {
+		r.Logf("%s has failed: %+v", instance.ID, instance.Failure)
+		if !cancelled(instance) {
 			r.Error("that is no cancellation")
 		}
 		r.deleteAs(rig.FailedRef(instance.ID), slices.DeleteFunc(r.servers(), func(s server) bool { return s.ID != instance.MachineID })...)

@@ -106,7 +106,8 @@ func TestTenConcurrentDeletionsTakeAtMostTwoResizes(t *testing.T) {
 		calls.Wait()
 		r.settle(1)
 		r.wantServers(all[10])
-		if t.Logf("it took %d resizes", r.resizes()); r.resizes() > 2 {
+		t.Logf("it took %d resizes", r.resizes())
+		if r.resizes() > 2 {
 			t.Fail()
 		}
 	})

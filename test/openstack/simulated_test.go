@@ -111,7 +111,8 @@ func TestTokensThatEndInMidWorkCostNothing(t *testing.T) {
 		r.Start()
 		requests := 0
 		r.Wire.Meddle(func(*http.Request) sim.Mishap {
-			if requests++; requests%7 == 0 {
+			requests++
+			if requests%7 == 0 {
 				return sim.Mishap{Then: world.RevokeTokens}
 			}
 			return sim.Mishap{}

@@ -19,11 +19,13 @@ var scenarios = map[string]func(*trial){
 	},
 	"failed deletion": func(tr *trial) {
 		victim := tr.Servers("a")[1]
-		if tr.denied = true; !tr.World.Protect(victim.ID) {
+		tr.denied = true
+		if !tr.World.Protect(victim.ID) {
 			tr.weather.brew(storm{Kind: forbidden, Percent: 100}, 2*playFor)
 		}
 		tr.insistOnDeletion(victim)
-		if tr.wait(playFor / 2); !tr.calledOff(victim) || !slices.ContainsFunc(tr.Servers("a"), func(s sim.Server) bool { return s.ID == victim.ID }) {
+		tr.wait(playFor / 2)
+		if !tr.calledOff(victim) || !slices.ContainsFunc(tr.Servers("a"), func(s sim.Server) bool { return s.ID == victim.ID }) {
 			tr.violated("the deletion of machine %s did not fail", victim.Name)
 		}
 	},
@@ -42,7 +44,8 @@ const playFor = 10 * time.Minute
 func (tr *trial) insistOnIncrease(group string, delta int) {
 	want := tr.Target(group) + delta
 	for tr.increase(group, delta) != nil {
-		if tr.wait(time.Second); tr.Target(group) == want {
+		tr.wait(time.Second)
+		if tr.Target(group) == want {
 			return
 		}
 	}

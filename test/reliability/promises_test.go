@@ -99,7 +99,8 @@ func (tr *trial) conclude() error {
 	tr.Cluster.SetDown(false)
 	tr.World.SoldOut(false)
 	for deadline, calm := time.Now().Add(time.Hour), 0; calm < 3; tr.wait(30 * time.Second) {
-		if calm++; !tr.settled() {
+		calm++
+		if !tr.settled() {
 			calm = 0
 		}
 		if time.Now().After(deadline) {

@@ -165,7 +165,8 @@ func (w *weather) fate(write bool) (delivered, answered bool, kind stormKind) {
 		return false, false, fair
 	}
 	if write {
-		if w.writes++; w.writes == w.crash.write {
+		w.writes++
+		if w.writes == w.crash.write {
 			w.dead = !w.crash.survives
 			return w.crash.late, false, fair
 		}

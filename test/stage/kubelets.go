@@ -101,7 +101,8 @@ func (k *Kubelets) sync(ctx context.Context) error {
 			continue
 		}
 		err := k.cluster.CoreV1().Nodes().Delete(ctx, j.Server.Name, metav1.DeleteOptions{})
-		if j.Gone = err == nil || apierrors.IsNotFound(err); !j.Gone {
+		j.Gone = err == nil || apierrors.IsNotFound(err)
+		if !j.Gone {
 			errs = append(errs, err)
 		}
 		k.joined[id] = j

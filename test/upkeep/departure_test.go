@@ -52,7 +52,8 @@ func TestANodeDeletedWhileItsMachineLivesLosesNothing(t *testing.T) {
 		time.Sleep(time.Minute)
 		s.Cluster.Remove(s.servers[0].Name)
 		time.Sleep(70 * time.Minute)
-		if s.expect(t, true, s.servers...); s.writes() > 0 {
+		s.expect(t, true, s.servers...)
+		if s.writes() > 0 {
 			t.Errorf("%d writes", s.writes())
 		}
 	})

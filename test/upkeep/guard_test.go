@@ -14,7 +14,8 @@ func TestRefillsAnEmptiedLoadBalancer(t *testing.T) {
 	onEachCloud(t, everyMode, func(t *testing.T, s *scene, mode cleanup.Mode) {
 		s.Guard.Mode = mode
 		s.Start()
-		if time.Sleep(15 * time.Minute); len(s.Events()) > 0 {
+		time.Sleep(15 * time.Minute)
+		if len(s.Events()) > 0 {
 			t.Fatal("a healthy load balancer raised Events")
 		}
 		for _, server := range s.servers {
@@ -49,11 +50,13 @@ func TestTheGuardDoesNotUndoADrain(t *testing.T) {
 		if err := s.Groups.Delete(t.Context(), s.ID(workers), []nodegroups.NodeRef{s.Ref(victim)}); err != nil {
 			t.Fatal(err)
 		}
-		if time.Sleep(7 * time.Minute); s.served(victim) || len(s.Servers(workers)) != 4 {
+		time.Sleep(7 * time.Minute)
+		if s.served(victim) || len(s.Servers(workers)) != 4 {
 			t.Errorf("while draining: served %t, %d servers", s.served(victim), len(s.Servers(workers)))
 		}
 		s.SettleFully()
-		if s.expect(t, false, victim); len(s.Events(event.BalancerFault)) > 0 {
+		s.expect(t, false, victim)
+		if len(s.Events(event.BalancerFault)) > 0 {
 			t.Error("a deletion was taken for a fault")
 		}
 	})
@@ -66,7 +69,8 @@ func TestNothingChangesWhileKubernetesIsDown(t *testing.T) {
 		s.Sweep.Mode, s.Guard.Mode = mode, mode
 		s.Start()
 		s.Cluster.SetDown(true)
-		if time.Sleep(20 * time.Minute); s.writes() > 0 {
+		time.Sleep(20 * time.Minute)
+		if s.writes() > 0 {
 			t.Errorf("%d writes during the outage", s.writes())
 		}
 		s.Cluster.SetDown(false)

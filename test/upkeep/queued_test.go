@@ -41,7 +41,8 @@ func (s *scene) queueBehindAnHeir(t *testing.T, gone sim.Server) (expectSpared f
 	})
 	s.Adapt = func(a *account.Account) {
 		q := queue{a.Cloud.Router, a.Cloud.Balancers, join}
-		if a.Cloud.Balancers = q; s.cloud.hasRoutes {
+		a.Cloud.Balancers = q
+		if s.cloud.hasRoutes {
 			a.Cloud.Router = q
 		}
 	}

@@ -42,10 +42,12 @@ func TestARouteThatIsPutBackGoesBeforeItsAddressIsReused(t *testing.T) {
 					time.AfterFunc(nodeStays, func() { s.Cluster.Remove(s.servers[1].Name) })
 					time.Sleep(10 * time.Second)
 					meanwhile(s)
-					if time.Sleep(nodeStays - 6*time.Second); !slices.Contains(s.World.Routes(), route) {
+					time.Sleep(nodeStays - 6*time.Second)
+					if !slices.Contains(s.World.Routes(), route) {
 						t.Fatal("the route was not put back")
 					}
-					if s.awaitFourWorkers(); slices.Contains(s.World.Routes(), route) {
+					s.awaitFourWorkers()
+					if slices.Contains(s.World.Routes(), route) {
 						t.Errorf("the new machine may inherit the route: %v", s.World.Routes())
 					}
 				}, keepNodes)
@@ -61,7 +63,8 @@ func TestANodeThatNobodyDeletesHoldsUpAScaleUpOnlyUntilTheRecheck(t *testing.T) 
 		s.deleteRouted(t, s.servers[1])
 		began := time.Now()
 		s.Increase(workers, 1)
-		if s.awaitFourWorkers(); time.Since(began) > 2*time.Minute {
+		s.awaitFourWorkers()
+		if time.Since(began) > 2*time.Minute {
 			t.Errorf("the scale-up took %s", time.Since(began))
 		}
 	}, keepNodes)

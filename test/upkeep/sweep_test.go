@@ -43,7 +43,8 @@ func TestSweepsWhatWasLeftBeforeTheStart(t *testing.T) {
 		}
 		want := 0
 		if mode == cleanup.Report {
-			if want = len(gone); s.cloud.hasRoutes {
+			want = len(gone)
+			if s.cloud.hasRoutes {
 				want *= 2
 			}
 		}
@@ -63,7 +64,8 @@ func TestTheCommandSweepsRoutesWithoutKubernetes(t *testing.T) {
 		if err != nil || report.Halted != "" || len(report.Notes) == 0 {
 			t.Fatalf("error %v, report %+v", err, report)
 		}
-		if s.expect(t, true, alive...); s.routed(gone[0]) || !s.served(gone[0]) {
+		s.expect(t, true, alive...)
+		if s.routed(gone[0]) || !s.served(gone[0]) {
 			t.Errorf("routes %v, backends %v", s.World.Routes(), s.World.Backends())
 		}
 	})
@@ -104,7 +106,8 @@ func TestNoFailingReadMakesALiveMachineLookDead(t *testing.T) {
 				t.Errorf("with %s failing: error %v, report %+v", path, err, report)
 			}
 		}
-		if s.expect(t, true, s.servers...); failed == 0 {
+		s.expect(t, true, s.servers...)
+		if failed == 0 {
 			t.Error("no read was seen to fail")
 		}
 	})

@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/secret"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/internal/webhook"
 )
@@ -67,7 +67,7 @@ func (s *scene) addWebhook(t *testing.T, mode cleanup.Mode) *inventory {
 	t.Helper()
 	v := &inventory{world: s.World}
 	v.wire = sim.NewWire(v)
-	settings := webhook.Settings{Name: "inventory", URL: sim.URL, Secret: account.Literal(base64.StdEncoding.EncodeToString(make([]byte, 32)))}
+	settings := webhook.Settings{Name: "inventory", URL: sim.URL, Secret: secret.Literal(base64.StdEncoding.EncodeToString(make([]byte, 32)))}
 	hook, err := webhook.New(settings, nil, func(http.RoundTripper) http.RoundTripper { return v.wire })
 	if err != nil {
 		t.Fatal(err)
@@ -93,7 +93,8 @@ func TestTellsAWebhookOfEachDeparture(t *testing.T) {
 				line("machine.deleted", s.servers[1].Name, false, false),
 			}
 		}
-		if v.expect(t, want...); len(v.wire.Requests()) != len(want) {
+		v.expect(t, want...)
+		if len(v.wire.Requests()) != len(want) {
 			t.Errorf("%d requests, want %d", len(v.wire.Requests()), len(want))
 		}
 	})

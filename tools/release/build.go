@@ -47,10 +47,12 @@ func (r release) build(ctx context.Context, platform string) (b binary, err erro
 	if _, err := r.runGo(ctx, env, "build", "-tags=grpcnotrace", "-trimpath", "-ldflags=-s -w -X "+versionVariable+"="+r.version, "-o", path, "./cmd/tidyscale"); err != nil {
 		return b, err
 	}
-	if b.content, err = os.ReadFile(path); err != nil {
+	b.content, err = os.ReadFile(path)
+	if err != nil {
 		return b, err
 	}
-	if b.info, err = buildinfo.Read(bytes.NewReader(b.content)); err != nil {
+	b.info, err = buildinfo.Read(bytes.NewReader(b.content))
+	if err != nil {
 		return b, err
 	}
 	b.licenses, err = r.licenses(ctx, b.info)

@@ -7,6 +7,7 @@ import (
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/account"
 	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
+	"github.com/tidyscale/tidyscale/internal/cloudapi"
 	driver "github.com/tidyscale/tidyscale/nodegroups/hetzner"
 )
 
@@ -21,7 +22,7 @@ type doctor struct {
 
 func (d doctor) run(ctx context.Context) []account.Finding {
 	var findings []account.Finding
-	if account.InClear(d.settings.Endpoint) {
+	if cloudapi.InClear(d.settings.Endpoint) {
 		findings = append(findings, account.Finding{Check: "endpoint", Severity: account.Warning, Message: clearText, Fix: "Use https, and then replace the token."})
 	}
 	servers, err := d.cloud.Machines.List(ctx)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/secret"
 )
 
 // FromInTree translates the flags and HCLOUD_ variables of the autoscaler's
@@ -18,13 +19,13 @@ func FromInTree(in account.InTree) (*Settings, error) {
 		return nil, errors.New("--node-group-auto-discovery: Hetzner has no node groups to discover; list them with --nodes")
 	}
 	s := &Settings{
-		Token:    account.Secret{Env: tokenVariable},
+		Token:    secret.Ref{Env: tokenVariable},
 		Endpoint: strings.TrimSpace(in.Getenv("HCLOUD_ENDPOINT")),
 		Network:  strings.TrimSpace(in.Getenv("HCLOUD_NETWORK")),
 		lenient:  true,
 	}
 	if file := in.Getenv("HCLOUD_TOKEN_FILE"); file != "" && in.Getenv(tokenVariable) == "" {
-		s.Token = account.Secret{File: file}
+		s.Token = secret.Ref{File: file}
 	}
 	if len(in.Nodes) == 0 {
 		return s, s.Validate()

@@ -19,6 +19,7 @@ import (
 
 	"github.com/tidyscale/tidyscale/internal/account"
 	"github.com/tidyscale/tidyscale/internal/account/hetzner"
+	"github.com/tidyscale/tidyscale/internal/secret"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	simulated "github.com/tidyscale/tidyscale/internal/sim/hetzner"
 	"github.com/tidyscale/tidyscale/nodegroups"
@@ -65,7 +66,7 @@ func grow(t *testing.T, driver nodegroups.Driver, cloud *simulated.Cloud) string
 	return cloud.Order(servers[len(servers)-1].ID).UserData
 }
 
-var exported = cmpopts.IgnoreUnexported(hetzner.Settings{}, hetzner.Group{}, account.Secret{})
+var exported = cmpopts.IgnoreUnexported(hetzner.Settings{}, hetzner.Group{}, secret.Ref{})
 
 func TestEveryInTreeSettingCarriesOver(t *testing.T) {
 	text, err := os.ReadFile(sample)
@@ -73,7 +74,7 @@ func TestEveryInTreeSettingCarriesOver(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := &hetzner.Settings{
-		Token: account.Secret{Env: "HCLOUD_TOKEN"}, Endpoint: sim.URL, Network: "4711", ClusterLabel: "cluster=prod", AdoptUnlabelled: true,
+		Token: secret.Ref{Env: "HCLOUD_TOKEN"}, Endpoint: sim.URL, Network: "4711", ClusterLabel: "cluster=prod", AdoptUnlabelled: true,
 		Groups: []hetzner.Group{{
 			Name: "prod-web", Type: "cx23", Location: "fsn1", Images: hetzner.Images{AMD64: "ubuntu-24.04", ARM64: "32"},
 			Group: account.Group{

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/netip"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -15,6 +14,9 @@ import (
 	cleaner "github.com/tidyscale/tidyscale/cleanup/hetzner"
 	"github.com/tidyscale/tidyscale/internal/account"
 	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
+	"github.com/tidyscale/tidyscale/internal/cloudapi"
+	"github.com/tidyscale/tidyscale/internal/secret"
+	"github.com/tidyscale/tidyscale/internal/textfile"
 	"github.com/tidyscale/tidyscale/nodegroups"
 	driver "github.com/tidyscale/tidyscale/nodegroups/hetzner"
 )
@@ -34,7 +36,7 @@ func (s *Settings) Open(env account.Env) (*account.Account, error) {
 	if _, err := token(); err != nil {
 		return nil, err
 	}
-	if account.InClear(s.Endpoint) {
+	if cloudapi.InClear(s.Endpoint) {
 		env.Log.Warn(clearText + "; use https")
 	}
 	reserve := defaultReservePercent
@@ -77,13 +79,13 @@ func (s *Settings) Open(env account.Env) (*account.Account, error) {
 func (s *Settings) readToken(getenv func(string) string) (string, error) {
 	source := s.Token
 	if source.IsZero() {
-		source = account.Secret{Env: tokenVariable}
+		source = secret.Ref{Env: tokenVariable}
 	}
 	token, err := source.Read(getenv)
 	if err != nil {
 		return "", fmt.Errorf("token: %w", err)
 	}
-	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII || r == '"' || r == '\'' }) {
+	if !secret.IsBareToken(token) {
 		return "", errors.New("token: it holds a space, quote, line break or other character that no API token has; give the bare token")
 	}
 	return token, nil
@@ -123,11 +125,12 @@ func (g Group) userData() (string, error) {
 	case g.inline != nil:
 		text = g.inline.text()
 	case g.UserDataFile != "":
-		raw, err := account.ReadText(g.UserDataFile)
+		raw, err := textfile.Read(g.UserDataFile)
 		if err != nil {
 			return "", fmt.Errorf("userDataFile: %w", err)
 		}
-		if text = string(raw); strings.TrimSpace(text) == "" {
+		text = string(raw)
+		if strings.TrimSpace(text) == "" {
 			return "", fmt.Errorf("userDataFile: %s is empty", g.UserDataFile)
 		}
 	}

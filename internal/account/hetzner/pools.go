@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/textfile"
 )
 
 // pools is one of the in-tree provider's two ways to give pools an image and
@@ -29,7 +30,7 @@ func readPools(getenv func(string) string) (pools, error) {
 		return parseClusterConfig("HCLOUD_CLUSTER_CONFIG", text)
 	}
 	if path := getenv("HCLOUD_CLUSTER_CONFIG_FILE"); path != "" {
-		text, err := account.ReadText(path)
+		text, err := textfile.Read(path)
 		if err != nil {
 			return nil, fmt.Errorf("HCLOUD_CLUSTER_CONFIG_FILE: %w", err)
 		}

@@ -6,20 +6,22 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/cloudapi"
+	"github.com/tidyscale/tidyscale/internal/secret"
 )
 
 // Settings is the hetzner section of the configuration.
 type Settings struct {
-	Token           account.Secret `yaml:"token,omitempty" doc:"API token with read and write access. A file is read again when it changes. Without this, the variable HCLOUD_TOKEN."`
-	Endpoint        string         `yaml:"endpoint,omitempty" default:"https://api.hetzner.cloud/v1" doc:"Base URL of the API. It must be https, except on loopback."`
-	Network         string         `yaml:"network,omitempty" doc:"ID or name of the private network that new servers join and whose routes are cleaned. Without it, new servers join none, and routes are cleaned in whichever network a departed server was in."`
-	ClusterLabel    string         `yaml:"clusterLabel,omitempty" doc:"A server label, as key=value, that keeps this cluster apart from others in the project. New servers get it, and servers without it are in no group."`
-	AdoptUnlabelled bool           `yaml:"adoptUnlabelled,omitempty" doc:"Count servers that lack the key of clusterLabel as this cluster's. Those with another value never are."`
-	OmitZoneLabel   bool           `yaml:"omitZoneLabel,omitempty" doc:"Leave the zone label out of templates, for a cloud controller manager that doesn't set it."`
-	ReservePercent  *int           `yaml:"reservePercent,omitempty" default:"20" doc:"Share of the project's request budget that is left to the cloud controller manager and the CSI driver. Deletions may use half of it."`
-	RefreshInterval time.Duration  `yaml:"refreshInterval,omitempty" default:"1m" doc:"Time between checks for servers that something else made, changed or deleted."`
-	PollInterval    time.Duration  `yaml:"pollInterval,omitempty" default:"5s" doc:"Time between checks on actions that are running."`
-	Groups          []Group        `yaml:"groups,omitempty" doc:"The node groups. Without any, tidyscale only cleans up."`
+	Token           secret.Ref    `yaml:"token,omitempty" doc:"API token with read and write access. A file is read again when it changes. Without this, the variable HCLOUD_TOKEN."`
+	Endpoint        string        `yaml:"endpoint,omitempty" default:"https://api.hetzner.cloud/v1" doc:"Base URL of the API. It must be https, except on loopback."`
+	Network         string        `yaml:"network,omitempty" doc:"ID or name of the private network that new servers join and whose routes are cleaned. Without it, new servers join none, and routes are cleaned in whichever network a departed server was in."`
+	ClusterLabel    string        `yaml:"clusterLabel,omitempty" doc:"A server label, as key=value, that keeps this cluster apart from others in the project. New servers get it, and servers without it are in no group."`
+	AdoptUnlabelled bool          `yaml:"adoptUnlabelled,omitempty" doc:"Count servers that lack the key of clusterLabel as this cluster's. Those with another value never are."`
+	OmitZoneLabel   bool          `yaml:"omitZoneLabel,omitempty" doc:"Leave the zone label out of templates, for a cloud controller manager that doesn't set it."`
+	ReservePercent  *int          `yaml:"reservePercent,omitempty" default:"20" doc:"Share of the project's request budget that is left to the cloud controller manager and the CSI driver. Deletions may use half of it."`
+	RefreshInterval time.Duration `yaml:"refreshInterval,omitempty" default:"1m" doc:"Time between checks for servers that something else made, changed or deleted."`
+	PollInterval    time.Duration `yaml:"pollInterval,omitempty" default:"5s" doc:"Time between checks on actions that are running."`
+	Groups          []Group       `yaml:"groups,omitempty" doc:"The node groups. Without any, tidyscale only cleans up."`
 
 	// lenient only warns of what the in-tree provider accepts: an endpoint
 	// without TLS, and a missing network, firewall or SSH key. Some installers
@@ -94,7 +96,7 @@ func (s *Settings) Portable() (notes []string) {
 		notes = append(notes, "Save "+g.inline.origin+" as "+g.UserDataFile+". It holds the join token, so mount it from a Secret.")
 		g.inline = nil
 	}
-	if account.InClear(s.Endpoint) {
+	if cloudapi.InClear(s.Endpoint) {
 		notes = append(notes, "Change the endpoint to https. In a configuration file, plain http is allowed on loopback only.")
 	}
 	if s.lenient {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidyscale/tidyscale/internal/account"
 	"github.com/tidyscale/tidyscale/internal/account/hetzner"
+	"github.com/tidyscale/tidyscale/internal/secret"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	simulated "github.com/tidyscale/tidyscale/internal/sim/hetzner"
 )
@@ -39,7 +40,7 @@ func TestWrongSettingsAreNamedBeforeAnyRequest(t *testing.T) {
 		return func(_ *hetzner.Settings, g *hetzner.Group) { g.UserDataFile = write(t, "", text) }
 	}
 	for want, edit := range map[string]change{
-		"token: give either":      func(s *hetzner.Settings, _ *hetzner.Group) { s.Token = account.Secret{File: "a", Env: "b"} },
+		"token: give either":      func(s *hetzner.Settings, _ *hetzner.Group) { s.Token = secret.Ref{File: "a", Env: "b"} },
 		"variable UNSET is empty": func(s *hetzner.Settings, _ *hetzner.Group) { s.Token.Env = "UNSET" },
 		"give the bare token":     func(s *hetzner.Settings, _ *hetzner.Group) { s.Token.File = write(t, "", "Bearer SECRET") },
 		"endpoint:":               func(s *hetzner.Settings, _ *hetzner.Group) { s.Endpoint = "http://user:SECRET@127.0.0.1:1" },

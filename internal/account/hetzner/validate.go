@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidyscale/tidyscale/internal/account"
 	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
+	"github.com/tidyscale/tidyscale/internal/cloudapi"
 )
 
 // Validate implements [account.Settings].
@@ -53,9 +54,9 @@ func (s *Settings) Validate() error {
 func (s *Settings) checkEndpoint() error {
 	u, err := url.Parse(cmp.Or(s.Endpoint, defaultEndpoint))
 	switch {
-	case err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" || u.Scheme != "https" && u.Scheme != "http":
+	case err != nil || !cloudapi.IsPlainURL(u):
 		return errors.New("need a plain URL such as " + defaultEndpoint)
-	case account.InClear(s.Endpoint) && !s.lenient:
+	case cloudapi.InClear(s.Endpoint) && !s.lenient:
 		return errors.New("need https, because every request carries the token")
 	}
 	return nil

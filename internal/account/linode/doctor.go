@@ -78,7 +78,8 @@ func (d doctor) leftOut(pools []linodego.LKENodePool) []account.Finding {
 	var findings []account.Finding
 	excluded := d.settings.excluded()
 	for _, pool := range pools {
-		if slices.Contains(excluded, pool.ID) || pool.Count == 1 && !pool.Autoscaler.Enabled {
+		scaledByUs := pool.Count == 1 && !pool.Autoscaler.Enabled
+		if scaledByUs || slices.Contains(excluded, pool.ID) {
 			continue
 		}
 		reason := fmt.Sprintf("%d nodes", pool.Count)

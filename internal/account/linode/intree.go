@@ -13,6 +13,8 @@ import (
 	"gopkg.in/gcfg.v1"
 
 	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/secret"
+	"github.com/tidyscale/tidyscale/internal/textfile"
 )
 
 // cloudConfig is the INI file of the autoscaler's built-in provider, misspelt
@@ -37,7 +39,7 @@ func FromInTree(in account.InTree) (*Settings, error) {
 	if in.CloudConfig == "" {
 		return nil, errors.New("--cloud-provider=linode needs --cloud-config")
 	}
-	text, err := account.ReadText(in.CloudConfig)
+	text, err := textfile.Read(in.CloudConfig)
 	if err != nil {
 		return nil, fmt.Errorf("--cloud-config: %w", err)
 	}
@@ -52,7 +54,8 @@ func FromInTree(in account.InTree) (*Settings, error) {
 	// The INI file has no key for it, and whoever sets the SDK's variable does
 	// not mean the real API.
 	if base := strings.TrimRight(strings.TrimSpace(in.Getenv("LINODE_URL")), "/"); base != "" {
-		if settings.Endpoint = base; checkEndpoint(base) != nil {
+		settings.Endpoint = base
+		if checkEndpoint(base) != nil {
 			settings.Endpoint += "/v4"
 		}
 		if err := checkEndpoint(settings.Endpoint); err != nil {
@@ -106,7 +109,7 @@ func (c cloudConfig) settings() (*Settings, error) {
 		}
 		pools.Types = append(pools.Types, Type{Type: name, Group: group})
 	}
-	return &Settings{Token: account.Literal(c.Global.Token), Cluster: cluster, OneNodePools: pools}, nil
+	return &Settings{Token: secret.Literal(c.Global.Token), Cluster: cluster, OneNodePools: pools}, nil
 }
 
 // limits reads two sizes whose keys differ only in "min" and "max".

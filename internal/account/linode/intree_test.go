@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidyscale/tidyscale/internal/account"
 	"github.com/tidyscale/tidyscale/internal/account/linode"
+	"github.com/tidyscale/tidyscale/internal/secret"
 )
 
 const iniToken = "5eed5eed5eed5eed5eed5eed5eed5eed"
@@ -31,7 +32,7 @@ func translate(t *testing.T, oldNew ...string) (*linode.Settings, error) {
 }
 
 func TestTheBuiltInProvidersFileIsReadAndCanBePrinted(t *testing.T) {
-	want := &linode.Settings{Token: account.Secret{Env: "LINODE_TOKEN"}, Cluster: 4100, OneNodePools: &linode.OneNodePools{
+	want := &linode.Settings{Token: secret.Ref{Env: "LINODE_TOKEN"}, Cluster: 4100, OneNodePools: &linode.OneNodePools{
 		Min: 1, Max: 10, Exclude: []int{31, 32},
 		Types: []linode.Type{{Type: "g6-dedicated-2", Group: account.Group{Min: 1, Max: 4}}, {Type: "g6-standard-2", Group: account.Group{Min: 2, Max: 10}}},
 	}}
@@ -56,7 +57,7 @@ func TestTheBuiltInProvidersFileIsReadAndCanBePrinted(t *testing.T) {
 			if err != nil || yaml.Unmarshal(printed, got) != nil || got.Validate() != nil || len(notes) != 1 {
 				t.Fatalf("%v, notes %q:\n%s", err, notes, printed)
 			}
-			if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(account.Secret{})); diff != "" {
+			if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(secret.Ref{})); diff != "" {
 				t.Error(diff)
 			}
 		})

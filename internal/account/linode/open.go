@@ -12,6 +12,7 @@ import (
 	adapters "github.com/tidyscale/tidyscale/cleanup/linode"
 	"github.com/tidyscale/tidyscale/internal/account"
 	"github.com/tidyscale/tidyscale/internal/cloud/linode"
+	"github.com/tidyscale/tidyscale/internal/secret"
 	"github.com/tidyscale/tidyscale/nodegroups"
 	lke "github.com/tidyscale/tidyscale/nodegroups/linode"
 )
@@ -52,7 +53,7 @@ func (s *Settings) Open(env account.Env) (*account.Account, error) {
 
 func (s *Settings) readToken(getenv func(string) string) (string, error) {
 	token, err := s.Token.Read(getenv)
-	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\'' || r == '=' }) {
+	if !secret.IsBareToken(token) || strings.Contains(token, "=") {
 		return "", errors.New("give the token alone, with no name, quotes, spaces or second line")
 	}
 	return token, err

@@ -11,16 +11,18 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/cloudapi"
+	"github.com/tidyscale/tidyscale/internal/secret"
 )
 
 // Settings is the linode section of the configuration.
 type Settings struct {
-	Token        account.Secret `yaml:"token" required:"true" doc:"A personal access token that can write Kubernetes and NodeBalancers, and read Linodes and IPs."`
-	Endpoint     string         `yaml:"endpoint,omitempty" default:"https://api.linode.com/v4" doc:"The API's URL, with its version. It must be https, except on loopback."`
-	Cluster      int            `yaml:"cluster,omitempty" doc:"Id of the LKE cluster. Without groups and oneNodePools it may be left out, and tidyscale only cleans."`
-	Groups       []Group        `yaml:"groups,omitempty" doc:"Node groups that are each one LKE pool."`
-	OneNodePools *OneNodePools  `yaml:"oneNodePools,omitempty" doc:"Node groups as the autoscaler's built-in provider has them: one for each Linode type, made of the cluster's other pools that have one node."`
-	PollInterval time.Duration  `yaml:"pollInterval,omitempty" default:"5s" doc:"Time between reads of a group that is changing. A steady one is read six times less often."`
+	Token        secret.Ref    `yaml:"token" required:"true" doc:"A personal access token that can write Kubernetes and NodeBalancers, and read Linodes and IPs."`
+	Endpoint     string        `yaml:"endpoint,omitempty" default:"https://api.linode.com/v4" doc:"The API's URL, with its version. It must be https, except on loopback."`
+	Cluster      int           `yaml:"cluster,omitempty" doc:"Id of the LKE cluster. Without groups and oneNodePools it may be left out, and tidyscale only cleans."`
+	Groups       []Group       `yaml:"groups,omitempty" doc:"Node groups that are each one LKE pool."`
+	OneNodePools *OneNodePools `yaml:"oneNodePools,omitempty" doc:"Node groups as the autoscaler's built-in provider has them: one for each Linode type, made of the cluster's other pools that have one node."`
+	PollInterval time.Duration `yaml:"pollInterval,omitempty" default:"5s" doc:"Time between reads of a group that is changing. A steady one is read six times less often."`
 }
 
 // Group is a node group that is one LKE pool.
@@ -57,7 +59,9 @@ var (
 // Validate implements [account.Settings].
 func (s *Settings) Validate() error {
 	errs := []error{account.Under("token", s.Token.Validate()), account.Under("endpoint", checkEndpoint(s.Endpoint))}
-	if s.Cluster < 0 || s.Cluster == 0 && (len(s.Groups) > 0 || s.OneNodePools != nil) {
+	hasGroups := len(s.Groups) > 0 || s.OneNodePools != nil
+	lacksCluster := hasGroups && s.Cluster == 0
+	if s.Cluster < 0 || lacksCluster {
 		errs = append(errs, errors.New("cluster: node groups need the id of their LKE cluster"))
 	}
 	if s.PollInterval < 0 {
@@ -103,16 +107,22 @@ func (p *OneNodePools) validate() error {
 	return errors.Join(errs...)
 }
 
+// namesAPIVersion reports whether u is a host and a version such as /v4.
+func namesAPIVersion(u *url.URL) bool {
+	hasExtras := u.User != nil || u.RawQuery != ""
+	return u.Host != "" && !hasExtras && versionPath.MatchString(u.Path)
+}
+
 // checkEndpoint quotes nothing of the URL, which may hold a password.
 func checkEndpoint(endpoint string) error {
 	if endpoint == "" {
 		return nil
 	}
 	u, err := url.Parse(endpoint)
-	if err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || !versionPath.MatchString(u.Path) {
+	if err != nil || !namesAPIVersion(u) {
 		return errors.New("need a URL such as " + defaultEndpoint)
 	}
-	if u.Scheme != "https" && u.Scheme != "http" || account.InClear(endpoint) {
+	if !cloudapi.IsHTTP(u) || cloudapi.InClear(endpoint) {
 		return errors.New("need https, because every request carries the token")
 	}
 	return nil
@@ -124,7 +134,7 @@ func (s *Settings) Portable() []string {
 	if s.Token.File != "" || s.Token.Env != "" {
 		return nil
 	}
-	s.Token = account.Secret{Env: "LINODE_TOKEN"}
+	s.Token = secret.Ref{Env: "LINODE_TOKEN"}
 	return []string{"Set the variable LINODE_TOKEN to the value of linode-token."}
 }
 

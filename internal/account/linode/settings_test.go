@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidyscale/tidyscale/internal/account"
 	"github.com/tidyscale/tidyscale/internal/account/linode"
+	"github.com/tidyscale/tidyscale/internal/secret"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	simulator "github.com/tidyscale/tidyscale/internal/sim/linode"
 )
@@ -48,7 +49,7 @@ func TestWithoutGroupsAnAccountOnlyCleansAndFollowsItsTokenFile(t *testing.T) {
 		if err := os.WriteFile(path, []byte(token), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		return world.Connect(sim.NewTestWire(t, world), func(s *linode.Settings) { s.Token, s.Cluster = account.Secret{File: path}, 0 })
+		return world.Connect(sim.NewTestWire(t, world), func(s *linode.Settings) { s.Token, s.Cluster = secret.Ref{File: path}, 0 })
 	}
 	opened, err := connect("expired\n")
 	if err != nil || opened.Source != nil {
@@ -80,7 +81,8 @@ func TestTheDoctorFindsWhatWouldFailLater(t *testing.T) {
 	}
 	got := map[string]account.Severity{}
 	for _, finding := range opened.Check(t.Context()) {
-		if got[finding.Check] = finding.Severity; (finding.Fix == "") != (finding.Severity == account.OK) {
+		got[finding.Check] = finding.Severity
+		if (finding.Fix == "") != (finding.Severity == account.OK) {
 			t.Errorf("finding %+v", finding)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"gopkg.in/gcfg.v1"
 
 	adapters "github.com/tidyscale/tidyscale/cleanup/openstack"
-	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/textfile"
 )
 
 // cloudConfig is the part that we use of the INI file of the in-tree provider
@@ -70,7 +70,7 @@ var (
 )
 
 func readCloudConfig(path string) (cloudConfig, error) {
-	text, err := account.ReadText(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return cloudConfig{}, err
 	}

@@ -14,7 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/textfile"
 )
 
 // cloudEntry is one entry of clouds.yaml. The SDK has a reader too, but it
@@ -60,7 +60,8 @@ func cloudsProfile(path, name string, getenv func(string) string) (profile, erro
 	if len(names) == 0 {
 		return profile{}, fmt.Errorf("%s has no entry under the key clouds", path)
 	}
-	if name = cmp.Or(name, getenv("OS_CLOUD")); name == "" && len(names) == 1 {
+	name = cmp.Or(name, getenv("OS_CLOUD"))
+	if name == "" && len(names) == 1 {
 		name = names[0]
 	}
 	if !slices.Contains(names, name) {
@@ -106,7 +107,7 @@ func findClouds(given string, getenv func(string) string) (string, error) {
 }
 
 func readClouds(path string, optional bool) (file cloudsFile, err error) {
-	text, err := account.ReadText(path)
+	text, err := textfile.Read(path)
 	if optional && errors.Is(err, fs.ErrNotExist) {
 		return file, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/account"
 	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
+	"github.com/tidyscale/tidyscale/internal/cloudapi"
 )
 
 // doctor only reads, so it can show that a right to write is missing only from
@@ -39,7 +40,7 @@ func (d doctor) examine(ctx context.Context) []account.Finding {
 // exposure warns if the credentials can be read on their way to Keystone. Plain
 // HTTP is not refused, because private clouds use it on their own networks.
 func (d doctor) exposure() (findings []account.Finding) {
-	if account.InClear(d.authURL) {
+	if cloudapi.InClear(d.authURL) {
 		findings = append(findings, finding("TLS", account.Warning, "the credentials go to Keystone unencrypted",
 			"Use an https auth URL, and give the cloud's CA in caFile if it is a private one."))
 	}

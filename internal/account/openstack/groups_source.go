@@ -26,7 +26,8 @@ func (g Groups) source(client *cloud.Client) (nodegroups.Source, error) {
 	}
 	if g.Magnum != nil {
 		var err error
-		if all.magnum, err = g.Magnum.source(client); err != nil {
+		all.magnum, err = g.Magnum.source(client)
+		if err != nil {
 			return nil, err
 		}
 	}

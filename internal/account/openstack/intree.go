@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,7 +18,8 @@ func FromInTree(in account.InTree) (*Settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	if in.CloudConfig == "" && (in.Getenv == nil || in.Getenv("OS_AUTH_URL") == "" && in.Getenv("OS_CLOUD") == "") {
+	inEnvironment := in.Getenv != nil && cmp.Or(in.Getenv("OS_AUTH_URL"), in.Getenv("OS_CLOUD")) != ""
+	if in.CloudConfig == "" && !inEnvironment {
 		return nil, errors.New("--cloud-config must name the file with the OpenStack credentials, unless OS_CLOUD or OS_AUTH_URL is set")
 	}
 	if in.CloudConfig != "" {

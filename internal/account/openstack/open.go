@@ -11,6 +11,7 @@ import (
 	adapters "github.com/tidyscale/tidyscale/cleanup/openstack"
 	"github.com/tidyscale/tidyscale/internal/account"
 	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
+	"github.com/tidyscale/tidyscale/internal/textfile"
 )
 
 const (
@@ -72,11 +73,12 @@ func (s *Settings) client(p profile, env account.Env) (*cloud.Client, error) {
 func (c connection) tls() (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: c.insecure} //nolint:gosec // Only on request, and doctor warns of it.
 	if c.caFile != "" {
-		pem, err := account.ReadText(c.caFile)
+		pem, err := textfile.Read(c.caFile)
 		if err != nil {
 			return nil, fmt.Errorf("CA file: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("CA file %s holds no PEM certificate", c.caFile)
 		}
 	}
@@ -90,8 +92,8 @@ func (c connection) tls() (*tls.Config, error) {
 }
 
 func (c connection) clientCertificate() (*tls.Certificate, error) {
-	cert, certErr := account.ReadText(c.certFile)
-	key, keyErr := account.ReadText(cmp.Or(c.keyFile, c.certFile))
+	cert, certErr := textfile.Read(c.certFile)
+	key, keyErr := textfile.Read(cmp.Or(c.keyFile, c.certFile))
 	pair, pairErr := tls.X509KeyPair(cert, key)
 	if err := cmp.Or(certErr, keyErr, pairErr); err != nil {
 		return nil, fmt.Errorf("client certificate %s: %w", c.certFile, err)

@@ -18,6 +18,7 @@ import (
 	"github.com/tidyscale/tidyscale/internal/account"
 	settings "github.com/tidyscale/tidyscale/internal/account/openstack"
 	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/secret"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 	"github.com/tidyscale/tidyscale/internal/sim/openstack/network"
@@ -26,7 +27,7 @@ import (
 
 func byPassword(baseURL string) *settings.Auth {
 	return &settings.Auth{
-		URL: baseURL + openstack.AuthPath, Username: openstack.UserName, Password: account.Literal(openstack.Password), ProjectName: openstack.ProjectName,
+		URL: baseURL + openstack.AuthPath, Username: openstack.UserName, Password: secret.Literal(openstack.Password), ProjectName: openstack.ProjectName,
 	}
 }
 
@@ -71,7 +72,8 @@ func TestPrivateCAsAndClientCertificates(t *testing.T) {
 		if list(s) == nil {
 			t.Errorf("%+v: let in with no certificate", s)
 		}
-		if s.CertFile, s.KeyFile = client.Cert, client.Key; list(s) != nil {
+		s.CertFile, s.KeyFile = client.Cert, client.Key
+		if list(s) != nil {
 			t.Errorf("%+v: %v", s, list(s))
 		}
 	}
@@ -155,7 +157,8 @@ func TestDoctor(t *testing.T) {
 			simulator.Network().AddRoute(sim.Route{Destination: netip.MustParsePrefix("10.100.0.0/24"), Gateway: netip.MustParseAddr("10.0.0.9")})
 			wire := sim.NewTestWire(t, simulator)
 			wire.Meddle(tc.meddle)
-			if tc.settings.Auth = byPassword(cmp.Or(tc.url, sim.URL)); tc.settings.Routers == nil {
+			tc.settings.Auth = byPassword(cmp.Or(tc.url, sim.URL))
+			if tc.settings.Routers == nil {
 				tc.settings.Routers = []string{network.RouterID}
 			}
 			var got []string

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	adapters "github.com/tidyscale/tidyscale/cleanup/openstack"
-	"github.com/tidyscale/tidyscale/internal/account"
 	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
+	"github.com/tidyscale/tidyscale/internal/secret"
 )
 
 // profile is what any one source says about a project.
@@ -121,7 +121,7 @@ func (s *Settings) profile(getenv func(string) string) (profile, error) {
 func (s *Settings) readSource(getenv func(string) string) (p profile, source string, err error) {
 	switch {
 	case s.Auth != nil:
-		p, err = s.Auth.profile(func(secret account.Secret) (string, error) { return secret.Read(getenv) })
+		p, err = s.Auth.profile(func(secret secret.Ref) (string, error) { return secret.Read(getenv) })
 		return p, "auth", err
 	case s.CloudConfig != "":
 		p, err = cloudConfigProfile(s.CloudConfig, getenv)

@@ -13,6 +13,7 @@ import (
 	adapters "github.com/tidyscale/tidyscale/cleanup/openstack"
 	"github.com/tidyscale/tidyscale/internal/account"
 	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
+	"github.com/tidyscale/tidyscale/internal/secret"
 )
 
 // inDirWith makes the test's working directory one that holds just these files.
@@ -121,7 +122,7 @@ func TestEachSourceGivesTheSameCredentials(t *testing.T) {
 		"use-clouds":        {settings: Settings{CloudConfig: "conf"}},
 		"the old variables": {env: map[string]string{"OS_AUTH_URL": "http://127.0.0.1:1", "OS_USERNAME": "me", "OS_PASSWORD": "007\n", "OS_TENANT_ID": "0123", "OS_DOMAIN_NAME": "Corp", "OS_REGION_NAME": "East"}},
 		"auth": {settings: Settings{Region: "East", Auth: &Auth{
-			URL: "http://127.0.0.1:1", Username: "me", Password: account.Secret{File: "password"}, ProjectID: "0123", UserDomainName: "Corp", ProjectDomainName: "Corp",
+			URL: "http://127.0.0.1:1", Username: "me", Password: secret.Ref{File: "password"}, ProjectID: "0123", UserDomainName: "Corp", ProjectDomainName: "Corp",
 		}}},
 	} {
 		t.Run(name, func(t *testing.T) {

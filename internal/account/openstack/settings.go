@@ -43,11 +43,21 @@ type LoadBalancers struct {
 	MemberSubnetID string `yaml:"memberSubnetID,omitempty" doc:"The controller manager's member-subnet-id, used when a pool has no member to copy it from."`
 }
 
+// credentialSources counts the ways to sign in that are given.
+func (s *Settings) credentialSources() (n int) {
+	fromClouds := s.Cloud != "" || s.CloudsFile != ""
+	for _, given := range []bool{s.Auth != nil, fromClouds, s.CloudConfig != ""} {
+		if given {
+			n++
+		}
+	}
+	return n
+}
+
 // Validate implements [account.Settings].
 func (s *Settings) Validate() error {
 	errs := []error{s.validateGroups()}
-	fromClouds := s.Cloud != "" || s.CloudsFile != ""
-	if s.Auth != nil && (fromClouds || s.CloudConfig != "") || fromClouds && s.CloudConfig != "" {
+	if s.credentialSources() > 1 {
 		errs = append(errs, errors.New("give only one of auth, cloud and cloudConfig"))
 	}
 	if s.Auth != nil {

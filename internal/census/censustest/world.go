@@ -132,7 +132,8 @@ func (w *World) call(ctx context.Context, method string, cloud bool, f func(*Sta
 	}
 	w.edit(func(s *State) {
 		s.Calls = append(s.Calls, Call{At: time.Now(), Method: method, Cloud: cloud, Priority: budget.Of(ctx)})
-		if err = ctx.Err(); err == nil && s.Before != nil {
+		err = ctx.Err()
+		if err == nil && s.Before != nil {
 			err = s.Before(s, method)
 		}
 		if err == nil {

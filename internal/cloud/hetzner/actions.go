@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tidyscale/tidyscale/internal/budget"
 	"github.com/tidyscale/tidyscale/internal/fault"
@@ -44,7 +45,7 @@ func (a *action) finished() bool {
 type actions struct {
 	api      *hcloud.Client
 	interval time.Duration
-	polling  turn
+	polling  *semaphore.Weighted
 
 	mu      sync.Mutex
 	running map[int64]*action
@@ -53,7 +54,7 @@ type actions struct {
 }
 
 func newActions(api *hcloud.Client, interval time.Duration) *actions {
-	return &actions{api: api, interval: interval, polling: newTurn(), running: map[int64]*action{}, took: map[string]time.Duration{}}
+	return &actions{api: api, interval: interval, polling: newLock(), running: map[int64]*action{}, took: map[string]time.Duration{}}
 }
 
 // expect returns how long to leave a new action alone, and whether that rests
@@ -85,7 +86,8 @@ func (s *actions) follow(raw *hcloud.Action, after time.Duration) *action {
 	}
 	// A burst of like actions falls due together, and so shares its polls.
 	for _, earlier := range s.running {
-		if earlier.command == a.command && now.Sub(earlier.began) < s.interval/2 && after <= s.interval && earlier.due.Before(a.due) {
+		sameBurst := earlier.command == a.command && now.Sub(earlier.began) < s.interval/2
+		if sameBurst && after <= s.interval && earlier.due.Before(a.due) {
 			earlier.due = a.due
 		}
 	}
@@ -102,7 +104,8 @@ func (s *actions) update(a *action, raw *hcloud.Action) {
 	case raw.Status == hcloud.ActionStatusRunning:
 		return
 	default:
-		if a.err = actionError(raw); a.err == nil {
+		a.err = actionError(raw)
+		if a.err == nil {
 			s.took[a.command] = raw.Finished.Sub(raw.Started)
 		}
 	}
@@ -112,10 +115,10 @@ func (s *actions) update(a *action, raw *hcloud.Action) {
 
 // poll asks about the actions that are due, if there are any.
 func (s *actions) poll(ctx context.Context) error {
-	if err := s.polling.take(ctx); err != nil {
+	if err := acquire(ctx, s.polling); err != nil {
 		return err
 	}
-	defer s.polling.release()
+	defer s.polling.Release(1)
 	// Work that is already paid for is worth finishing on a low budget.
 	ctx = budget.With(ctx, budget.Urgent)
 	for batch := range slices.Chunk(s.claimDue(), actionsPerRequest) {

@@ -81,7 +81,9 @@ func (c *Catalog) Image(ctx context.Context, ref string, arch hcloud.Architectur
 	return c.images.get(ctx, string(arch)+" "+ref, resourceLife, func() (*hcloud.Image, error) {
 		return find(ctx, string(arch)+" image", ref, func(ctx context.Context, ref string) (*hcloud.Image, *hcloud.Response, error) {
 			image, reply, err := c.api.Image.GetForArchitecture(ctx, ref, arch)
-			if image != nil || err != nil && !hcloud.IsError(err, hcloud.ErrorCodeInvalidInput) {
+			// Hetzner calls a label selector an invalid name.
+			failed := err != nil && !hcloud.IsError(err, hcloud.ErrorCodeInvalidInput)
+			if image != nil || failed {
 				return image, reply, err
 			}
 			snapshots, reply, err := c.api.Image.List(ctx, hcloud.ImageListOpts{

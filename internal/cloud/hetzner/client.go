@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -69,30 +70,12 @@ func New(config Config) *Client {
 // zero until Hetzner has said.
 func (c *Client) Budget() (remaining, limit int) { return c.pacer.budget() }
 
-// turn is a lock that may be held across requests, and waited for with a context.
-type turn chan struct{}
+// newLock returns a lock that may be held across requests, because a waiter can give up.
+func newLock() *semaphore.Weighted { return semaphore.NewWeighted(1) }
 
-func newTurn() turn { return make(turn, 1) }
-
-func (t turn) take(ctx context.Context) error {
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ReadError(ctx.Err(), "waiting for another request")
+func acquire(ctx context.Context, lock *semaphore.Weighted) error {
+	if err := lock.Acquire(ctx, 1); err != nil {
+		return ReadError(err, "waiting for another request")
 	}
-}
-
-func (t turn) release() { <-t }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return nil
-	}
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tidyscale/tidyscale/internal/budget"
 )
@@ -25,7 +26,7 @@ type Inventory struct {
 	interval time.Duration
 
 	// refreshing guards the rest.
-	refreshing turn
+	refreshing *semaphore.Weighted
 	// counted, logged and listed are when each kind of read last succeeded.
 	counted, logged, listed time.Time
 	// total and newest are the number of servers and the highest id as last listed.
@@ -39,7 +40,7 @@ type Inventory struct {
 }
 
 func newInventory(api *hcloud.Client, actions *actions, interval time.Duration) *Inventory {
-	return &Inventory{api: api, actions: actions, records: newRecords(actions.backoff), interval: interval, refreshing: newTurn()}
+	return &Inventory{api: api, actions: actions, records: newRecords(actions.backoff), interval: interval, refreshing: newLock()}
 }
 
 // All updates the inventory and returns the servers that match, oldest first.
@@ -132,10 +133,10 @@ func (v *Inventory) Gone(ctx context.Context, id int64) (bool, error) {
 
 // CatchUp takes in every change to a server's addresses up to now.
 func (v *Inventory) CatchUp(ctx context.Context) error {
-	if err := v.refreshing.take(ctx); err != nil {
+	if err := acquire(ctx, v.refreshing); err != nil {
 		return err
 	}
-	defer v.refreshing.release()
+	defer v.refreshing.Release(1)
 	v.records.settle()
 	if v.small() {
 		return v.listAll(ctx)
@@ -153,10 +154,10 @@ func (v *Inventory) Renew(ctx context.Context, ids []int64) error {
 
 // Update does the reading that is due. Its error may wrap [ErrBehind].
 func (v *Inventory) Update(ctx context.Context) error {
-	if err := v.refreshing.take(ctx); err != nil {
+	if err := acquire(ctx, v.refreshing); err != nil {
 		return err
 	}
-	defer v.refreshing.release()
+	defer v.refreshing.Release(1)
 	if time.Now().Before(v.retry) {
 		return v.failure
 	}

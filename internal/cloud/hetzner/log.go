@@ -119,7 +119,7 @@ func (r *records) note(actions []*hcloud.Action) (unknown []int64) {
 			continue
 		}
 		for _, resource := range a.Resources {
-			_, gone := r.graves[resource.ID]
+			_, gone := r.tombstones[resource.ID]
 			switch s := r.servers[resource.ID]; {
 			case resource.Type != hcloud.ActionResourceTypeServer || gone:
 			case a.Command == "delete_server" && a.Status == hcloud.ActionStatusSuccess:

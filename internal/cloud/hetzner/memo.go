@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tidyscale/tidyscale/internal/fault"
 )
 
@@ -15,7 +17,7 @@ type memo[T any] struct {
 }
 
 type memoEntry[T any] struct {
-	turn    turn
+	lock    *semaphore.Weighted
 	value   *T
 	err     error
 	expires time.Time
@@ -24,10 +26,10 @@ type memoEntry[T any] struct {
 // get returns the last value that was found even together with an error.
 func (m *memo[T]) get(ctx context.Context, key string, life time.Duration, look func() (*T, error)) (*T, error) {
 	e := m.entry(key)
-	if err := e.turn.take(ctx); err != nil {
+	if err := acquire(ctx, e.lock); err != nil {
 		return nil, err
 	}
-	defer e.turn.release()
+	defer e.lock.Release(1)
 	if time.Now().Before(e.expires) {
 		return e.value, e.err
 	}
@@ -48,7 +50,7 @@ func (m *memo[T]) entry(key string) *memoEntry[T] {
 		m.entries = map[string]*memoEntry[T]{}
 	}
 	if m.entries[key] == nil {
-		m.entries[key] = &memoEntry[T]{turn: newTurn()}
+		m.entries[key] = &memoEntry[T]{lock: newLock()}
 	}
 	return m.entries[key]
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/internal/budget"
+	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 var errBudget = errors.New("the project's request budget is low, and the rest is left to the cloud controller manager and the CSI driver")
@@ -39,7 +40,7 @@ func (p *pacer) admit(ctx context.Context) error {
 	if !ok {
 		return errBudget
 	}
-	return sleep(ctx, wait)
+	return retry.Sleep(ctx, wait)
 }
 
 func (p *pacer) book(priority budget.Priority) (wait time.Duration, ok bool) {
@@ -55,7 +56,8 @@ func (p *pacer) book(priority budget.Priority) (wait time.Duration, ok bool) {
 			wait, p.nextTrickle = slot, p.at.Add(slot+p.timeFor(1/trickle))
 		}
 	}
-	if wait > longestWait || wait > 0 && priority == budget.Background {
+	yields := priority == budget.Background && wait > 0
+	if yields || wait > longestWait {
 		return 0, false
 	}
 	p.remaining--

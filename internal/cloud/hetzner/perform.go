@@ -8,6 +8,9 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 const (
@@ -23,9 +26,9 @@ const (
 // lane queues the changes of one network or load balancer, each of which takes
 // only one at a time.
 type lane struct {
-	turn   turn
+	lock   *semaphore.Weighted
 	queued atomic.Int32
-	// free is when the last change should be over. The turn guards it.
+	// free is when the last change should be over. The lock guards it.
 	free time.Time
 }
 
@@ -41,7 +44,7 @@ func (l *lanes) of(resource hcloud.ActionResource) *lane {
 		l.byResource = map[hcloud.ActionResource]*lane{}
 	}
 	if l.byResource[resource] == nil {
-		l.byResource[resource] = &lane{turn: newTurn()}
+		l.byResource[resource] = &lane{lock: newLock()}
 	}
 	return l.byResource[resource]
 }
@@ -66,14 +69,14 @@ func (c *Client) Perform(ctx context.Context, resource hcloud.ActionResource, do
 
 func (c *Client) start(ctx context.Context, l *lane, doing string, submit Submit) (*action, error) {
 	l.queued.Add(1)
-	err := l.turn.take(ctx)
+	err := acquire(ctx, l.lock)
 	l.queued.Add(-1)
 	if err != nil {
 		return nil, err
 	}
-	defer l.turn.release()
+	defer l.lock.Release(1)
 	for try := 1; ; try++ {
-		if err := sleep(ctx, time.Until(l.free)); err != nil {
+		if err := retry.Sleep(ctx, time.Until(l.free)); err != nil {
 			return nil, ReadError(err, doing)
 		}
 		raw, _, err := submit()

@@ -30,7 +30,7 @@ type record struct {
 	restless time.Time
 }
 
-type grave struct {
+type tombstone struct {
 	version version
 	at      time.Time
 }
@@ -42,8 +42,8 @@ type records struct {
 	mu      sync.Mutex
 	clock   version
 	servers map[int64]*record
-	// graves are the ids that Hetzner has said are gone. It never reuses one.
-	graves map[int64]grave
+	// tombstones are the ids that Hetzner has said are gone. It never reuses one.
+	tombstones map[int64]tombstone
 	// doubts are the names of servers that a lost request may have made.
 	doubts map[string]bool
 	// accounted are the finished actions whose effects are on record.
@@ -54,7 +54,7 @@ type records struct {
 func newRecords(backoff func(time.Duration) time.Duration) *records {
 	return &records{
 		backoff: backoff,
-		servers: map[int64]*record{}, graves: map[int64]grave{}, doubts: map[string]bool{},
+		servers: map[int64]*record{}, tombstones: map[int64]tombstone{}, doubts: map[string]bool{},
 		accounted: map[int64]time.Time{}, types: map[string]*hcloud.ServerType{},
 	}
 }
@@ -81,7 +81,7 @@ func (r *records) saw(asOf version, servers ...*hcloud.Server) {
 }
 
 func (r *records) absorb(asOf version, raw *hcloud.Server) {
-	if _, gone := r.graves[raw.ID]; gone {
+	if _, gone := r.tombstones[raw.ID]; gone {
 		return
 	}
 	s := r.servers[raw.ID]
@@ -126,14 +126,15 @@ func (r *records) gone(id int64) {
 }
 
 func (r *records) bury(id int64) {
-	r.graves[id] = grave{version: r.tick(), at: time.Now()}
+	r.tombstones[id] = tombstone{version: r.tick(), at: time.Now()}
 	s := r.servers[id]
 	if s == nil {
 		return
 	}
 	// A server that vanishes while it is being made has failed, and stays on
 	// record until its group has heard why.
-	if s.Work == Deleting || s.Failure == nil && len(s.actions) == 0 {
+	stillBeingMade := s.Failure != nil || len(s.actions) > 0
+	if s.Work == Deleting || !stillBeingMade {
 		delete(r.servers, id)
 		return
 	}
@@ -157,9 +158,9 @@ func (r *records) settle() {
 		}
 	}
 	maps.DeleteFunc(r.accounted, func(_ int64, at time.Time) bool { return time.Since(at) > remember })
-	for id, g := range r.graves {
+	for id, g := range r.tombstones {
 		if time.Since(g.at) > remember {
-			delete(r.graves, id)
+			delete(r.tombstones, id)
 			delete(r.servers, id)
 		}
 	}
@@ -219,7 +220,7 @@ func (r *records) lookUp(id int64) (s Server, gone bool) {
 	if known := r.servers[id]; known != nil {
 		s = known.Server
 	}
-	_, gone = r.graves[id]
+	_, gone = r.tombstones[id]
 	return s, gone
 }
 

@@ -58,11 +58,13 @@ func (r *records) agrees(asOf version, total int, newest int64) bool {
 			continue
 		}
 		possible++
-		if s.Work == Idle && s.reread.IsZero() && (s.ID <= newest || s.version < asOf) {
+		settled := s.Work == Idle && s.reread.IsZero()
+		predatesList := s.ID <= newest || s.version < asOf
+		if settled && predatesList {
 			certain++
 		}
 	}
-	for _, g := range r.graves {
+	for _, g := range r.tombstones {
 		if g.version > asOf {
 			possible++
 		}
@@ -94,7 +96,8 @@ func (v *Inventory) listAll(ctx context.Context) error {
 	)
 	for range listPasses {
 		asOf = v.records.now()
-		if list, err = v.readPages(ctx, func(int, int64) bool { return true }); err != nil {
+		list, err = v.readPages(ctx, func(int, int64) bool { return true })
+		if err != nil {
 			return err
 		}
 		// A deletion between two pages hides a live server. One that is on

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidyscale/tidyscale/internal/budget"
 	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 // window is the period of Linode's rate limits, and so the longest pause that
@@ -41,10 +42,7 @@ func (a *allowance) wait(ctx context.Context) error {
 		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < pause {
 			return fault.Errorf(fault.TryLater, "the account is close to its rate limit for this minute")
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+		retry.Wait(ctx, pause, nil)
 	}
 }
 

@@ -111,7 +111,8 @@ func list[T any](ctx context.Context, what string, request func(context.Context,
 		}
 		all = append(all, entries...)
 		last := page >= options.Pages
-		if options.Results != total || last && len(all) != total {
+		incomplete := last && len(all) != total
+		if options.Results != total || incomplete {
 			return nil, fault.Errorf(fault.TryLater, "reading %s: the list changed between its pages", what)
 		}
 		if last {

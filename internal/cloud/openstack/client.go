@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
+
+	"github.com/tidyscale/tidyscale/internal/cloudapi"
 )
 
 // Config is how to reach one project.
@@ -78,7 +80,7 @@ func New(config Config) (*Client, error) {
 // say v2.0, which no supported release serves.
 func identityEndpoint(authURL string) (string, error) {
 	u, err := url.Parse(strings.TrimSpace(authURL))
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+	if err != nil || !cloudapi.IsPlainURL(u) {
 		return "", errors.New("the auth URL is not of the form https://host:5000/v3")
 	}
 	base := strings.TrimRight(u.String(), "/")

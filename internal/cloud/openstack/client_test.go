@@ -35,7 +35,8 @@ func newProject(t *testing.T, config cloud.Config) *project {
 		return cloud.Credentials{User: cloud.Ref{Name: openstack.UserName}, Password: p.password, Project: cloud.Ref{Name: openstack.ProjectName}}, nil
 	}
 	var err error
-	if p.client, err = cloud.New(config); err != nil {
+	p.client, err = cloud.New(config)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return p
@@ -169,13 +170,15 @@ func TestFindingAService(t *testing.T) {
 			p := newProject(t, tc.config)
 			p.SetCatalog(tc.catalog)
 			if tc.problem == "" {
-				if p.mustListServers(t); p.client.Region() != openstack.Region {
+				p.mustListServers(t)
+				if p.client.Region() != openstack.Region {
 					t.Errorf("the region is %q", p.client.Region())
 				}
 				return
 			}
 			_, err := p.client.Octavia(t.Context())
-			if wantError(t, err, fault.Permanent, tc.problem); errors.Is(err, cloud.ErrNoService) {
+			wantError(t, err, fault.Permanent, tc.problem)
+			if errors.Is(err, cloud.ErrNoService) {
 				t.Error("a wrong setting reads as a cloud without Octavia")
 			}
 		})
@@ -186,7 +189,8 @@ func TestAMissingServiceLeavesTheOthersWorking(t *testing.T) {
 	p := newProject(t, cloud.Config{})
 	p.SetCatalog(openstack.Catalog{Omit: []string{"container-infra"}})
 	_, err := p.client.Magnum(t.Context())
-	if wantError(t, err, fault.Permanent, "finding Magnum"); !errors.Is(err, cloud.ErrNoService) {
+	wantError(t, err, fault.Permanent, "finding Magnum")
+	if !errors.Is(err, cloud.ErrNoService) {
 		t.Errorf("%v is not ErrNoService", err)
 	}
 	p.mustListServers(t)

@@ -52,7 +52,9 @@ func Classify(err error) error {
 	}
 	dial, _ := errors.AsType[*net.OpError](err)
 	request, _ := errors.AsType[*url.Error](err)
-	if dial != nil && dial.Op == "dial" || request != nil && strings.EqualFold(request.Op, http.MethodGet) {
+	neverConnected := dial != nil && dial.Op == "dial"
+	onlyRead := request != nil && strings.EqualFold(request.Op, http.MethodGet)
+	if neverConnected || onlyRead {
 		return fault.Wrap(fault.TryLater, "", err)
 	}
 	return fault.Wrap(fault.OutcomeUnknown, fault.Code(err), err)
@@ -89,8 +91,9 @@ func classifyReply(reply gophercloud.ErrUnexpectedResponseCode) error {
 
 func exhausted(code, message string) bool {
 	message = strings.ToLower(message)
-	return code == "OverQuota" || strings.HasSuffix(code, "Exhausted") ||
-		strings.Contains(message, "quota exceeded") || strings.Contains(message, "quota has been met")
+	byCode := code == "OverQuota" || strings.HasSuffix(code, "Exhausted")
+	byMessage := strings.Contains(message, "quota exceeded") || strings.Contains(message, "quota has been met")
+	return byCode || byMessage
 }
 
 // explain finds the code and the sentence in each service's shape of error.

@@ -62,7 +62,8 @@ var jsonKeys = strings.NewReplacer("-", "_")
 func read(ctx context.Context, service *gophercloud.ServiceClient, address, key string, into any) (map[string]json.RawMessage, error) {
 	var reply map[string]json.RawMessage
 	if _, err := service.Get(ctx, address, &reply, nil); err != nil { //nolint:bodyclose // The SDK closes it.
-		if err = Classify(err); fault.Is(err, fault.OutcomeUnknown) {
+		err = Classify(err)
+		if fault.Is(err, fault.OutcomeUnknown) {
 			err = fault.Wrap(fault.TryLater, "", err)
 		}
 		return nil, err

@@ -93,10 +93,12 @@ func sessionOf(result tokens.CreateResult, method Method) (*Session, error) {
 // is never of class NotFound: a deleted trust must not read as a deleted server.
 func signInError(err error, method Method) error {
 	err = Classify(err)
-	switch status := Status(err); {
+	status := Status(err)
+	busy := fault.Is(err, fault.TryLater) && status != http.StatusNotFound
+	switch {
 	case status == 0:
 		return notSent(fmt.Errorf("signing in to Keystone: %w", err))
-	case status >= http.StatusInternalServerError || fault.Is(err, fault.TryLater) && status != http.StatusNotFound:
+	case status >= http.StatusInternalServerError || busy:
 		return fault.Errorf(fault.TryLater, "signing in to Keystone: status %d", status)
 	default:
 		return fault.Denied("", fmt.Errorf("the sign-in failed: Keystone refused the %s with status %d; check %s", method, status, suspects(method)))

@@ -47,7 +47,8 @@ func TestRoutesAreAddedAnywhereAndDeletedOnlyInTheClusterCIDR(t *testing.T) {
 				expect := func(when string, want int) {
 					t.Helper()
 					time.Sleep(time.Minute)
-					if synctest.Wait(); len(*routes) != want {
+					synctest.Wait()
+					if len(*routes) != want {
 						t.Errorf("%s: routes %v, want %d", when, *routes, want)
 					}
 				}

@@ -57,7 +57,8 @@ func startSynced(t *testing.T, config Config) (*cluster.Cluster, *recorder) {
 	c.Add(machine.Node{Name: "b", Ready: true})
 	config.Cluster, config.Machines, config.LoadBalancers = c, cloud, cloud
 	t.Cleanup(Start(config).Stop)
-	if synctest.Wait(); !slices.Equal(cloud.syncs, []string{"ensure a b"}) {
+	synctest.Wait()
+	if !slices.Equal(cloud.syncs, []string{"ensure a b"}) {
 		t.Fatalf("the first syncs were %q", cloud.syncs)
 	}
 	cloud.syncs, cloud.times = nil, nil
@@ -118,7 +119,8 @@ func TestWhatStartsASync(t *testing.T) {
 					synctest.Wait()
 				}
 				time.Sleep(time.Hour)
-				if synctest.Wait(); !slices.Equal(cloud.syncs, c.want) {
+				synctest.Wait()
+				if !slices.Equal(cloud.syncs, c.want) {
 					t.Errorf("got %q, want %q", cloud.syncs, c.want)
 				}
 			})

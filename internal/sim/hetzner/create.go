@@ -75,6 +75,8 @@ func (c *Cloud) checkOrder(order schema.ServerCreateRequest) (schema.ServerType,
 	}
 	serverType, where := c.types[t], cmp.Or(order.Location, locations[0])
 	public := order.PublicNet == nil || order.PublicNet.EnableIPv4 || order.PublicNet.EnableIPv6
+	oneKnownFirewall := len(order.Firewalls) == 1 && order.Firewalls[0].Firewall == firewallID
+	staysOff := order.StartAfterCreate != nil && !*order.StartAfterCreate
 	for _, check := range []struct {
 		field, problem string
 		fine           bool
@@ -85,13 +87,14 @@ func (c *Cloud) checkOrder(order schema.ServerCreateRequest) (schema.ServerType,
 			return l.Name == where && (l.Deprecation == nil || l.Deprecation.UnavailableAfter.After(time.Now()))
 		})},
 		{"image", "no such image for the server type's architecture", slices.ContainsFunc(c.images, func(i schema.Image) bool {
-			return i.Architecture == serverType.Architecture && (i.ID == order.Image.ID || i.Name != nil && *i.Name == order.Image.Name)
+			named := i.Name != nil && *i.Name == order.Image.Name
+			return i.Architecture == serverType.Architecture && (i.ID == order.Image.ID || named)
 		})},
 		{"networks", "network not found", !slices.ContainsFunc(order.Networks, func(id int64) bool { return c.network(id) == nil })},
 		{"ssh_keys", "SSH key not found", len(order.SSHKeys) == 0 || slices.Equal(order.SSHKeys, []int64{sshKeyID})},
-		{"firewalls", "firewall not found, or given twice", len(order.Firewalls) == 0 || len(order.Firewalls) == 1 && order.Firewalls[0].Firewall == firewallID},
+		{"firewalls", "firewall not found, or given twice", len(order.Firewalls) == 0 || oneKnownFirewall},
 		{"placement_group", "placement group not found", order.PlacementGroup == 0 || order.PlacementGroup == placementGroupID},
-		{"public_net", "a server without any network can't be started", public || len(order.Networks) > 0 || order.StartAfterCreate != nil && !*order.StartAfterCreate},
+		{"public_net", "a server without any network can't be started", public || len(order.Networks) > 0 || staysOff},
 	} {
 		if !check.fine {
 			return serverType, invalid(check.field, check.problem)

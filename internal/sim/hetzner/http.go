@@ -104,7 +104,8 @@ func (c *Cloud) answer(header http.Header, r *http.Request, handle func(*http.Re
 	result := refuse(http.StatusUnauthorized, "unauthorized", "unable to authenticate")
 	if r.Header.Get("Authorization") == "Bearer "+c.token {
 		result = refuse(http.StatusTooManyRequests, "rate_limit_exceeded", "limit of 3600 requests per hour reached")
-		if c.refillBudget(); c.budget >= 1 {
+		c.refillBudget()
+		if c.budget >= 1 {
 			c.budget--
 			result = handle(r)
 		}

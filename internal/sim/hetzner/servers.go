@@ -138,7 +138,8 @@ func (c *Cloud) deleteServer(r *http.Request) reply {
 	before := s.status
 	s.status = "deleting"
 	return ok(object{"action": c.start("delete_server", s.resource(), nil, func(at time.Time, succeeded bool) {
-		if s.status = before; succeeded {
+		s.status = before
+		if succeeded {
 			c.remove(s, at)
 		}
 	}).view()})
@@ -171,7 +172,8 @@ func (c *Cloud) powerOn(r *http.Request) reply {
 
 func (c *Cloud) boot(s *server, follows *action) *action {
 	return c.start("start_server", s.resource(), follows, func(_ time.Time, succeeded bool) {
-		if s.status = "off"; succeeded {
+		s.status = "off"
+		if succeeded {
 			s.status = "running"
 		}
 	})

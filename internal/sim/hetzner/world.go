@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidyscale/tidyscale/internal/account"
 	"github.com/tidyscale/tidyscale/internal/account/hetzner"
+	"github.com/tidyscale/tidyscale/internal/secret"
 	"github.com/tidyscale/tidyscale/internal/sim"
 )
 
@@ -62,7 +63,7 @@ func (*World) Section() string { return "hetzner" }
 
 // Settings implements [sim.World]. The result is a *[hetzner.Settings].
 func (w *World) Settings(baseURL string) (account.Settings, map[string]string) {
-	settings := &hetzner.Settings{Token: account.Secret{Env: "HCLOUD_TOKEN"}, Endpoint: baseURL, Network: Network}
+	settings := &hetzner.Settings{Token: secret.Ref{Env: "HCLOUD_TOKEN"}, Endpoint: baseURL, Network: Network}
 	if step := w.layout.Step; step > 0 {
 		settings.PollInterval, settings.RefreshInterval = step, 12*step
 	}

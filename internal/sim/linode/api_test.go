@@ -36,7 +36,8 @@ func TestTheAPIKeepsItsTraps(t *testing.T) {
 			request.Header.Set("Authorization", "Bearer "+Token)
 			request.Header.Set("X-Filter", step.filter)
 			reply := httptest.NewRecorder()
-			if world.ServeHTTP(reply, request); reply.Code != step.status || !strings.Contains(reply.Body.String(), step.reply) {
+			world.ServeHTTP(reply, request)
+			if reply.Code != step.status || !strings.Contains(reply.Body.String(), step.reply) {
 				t.Errorf("%+v: got %d %s", step, reply.Code, reply.Body)
 			}
 		}

@@ -21,7 +21,8 @@ func (c *Cloud) getCluster(*http.Request) (object, *refusal) {
 func (c *Cloud) poolObject(p *pool) object {
 	nodes := []object{}
 	for _, n := range p.nodes {
-		if c.now.Before(c.unlistedUntil) || c.options.Enterprise && n.instance == nil {
+		hiddenUntilMade := c.options.Enterprise && n.instance == nil
+		if c.now.Before(c.unlistedUntil) || hiddenUntilMade {
 			continue
 		}
 		entry := object{"id": n.id, "instance_id": nil, "status": "not_ready"}

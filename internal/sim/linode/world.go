@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidyscale/tidyscale/internal/account"
 	"github.com/tidyscale/tidyscale/internal/account/linode"
+	"github.com/tidyscale/tidyscale/internal/secret"
 	"github.com/tidyscale/tidyscale/internal/sim"
 )
 
@@ -81,7 +82,7 @@ func (w *World) Settings(baseURL string) (account.Settings, map[string]string) {
 }
 
 func (w *World) settings(baseURL string) *linode.Settings {
-	settings := &linode.Settings{Token: account.Secret{Env: tokenVariable}, Endpoint: baseURL + "/v4", Cluster: ClusterID}
+	settings := &linode.Settings{Token: secret.Ref{Env: tokenVariable}, Endpoint: baseURL + "/v4", Cluster: ClusterID}
 	if w.layout.Step != 0 {
 		settings.PollInterval = max(w.layout.Step/4, time.Millisecond)
 	}

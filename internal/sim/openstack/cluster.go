@@ -134,7 +134,8 @@ func (k *cluster) group(nameOrUUID string) *nodeGroup {
 func (c *Cloud) enqueue(g *nodeGroup, count int, remove []string) {
 	c.after(0.05, func() {
 		k := c.cluster
-		if c.faults.DropResizes || !strings.HasPrefix(k.status, "UPDATE") && !strings.HasSuffix(k.status, "_COMPLETE") {
+		resizable := strings.HasPrefix(k.status, "UPDATE") || strings.HasSuffix(k.status, "_COMPLETE")
+		if c.faults.DropResizes || !resizable {
 			return
 		}
 		before, traversal := g.Size, g.stack.traversal
@@ -152,7 +153,8 @@ func (c *Cloud) enqueue(g *nodeGroup, count int, remove []string) {
 			if g.stack.traversal == traversal {
 				c.update(g.stack, parameters)
 			}
-			if k.status = "UPDATE_IN_PROGRESS"; !k.polling {
+			k.status = "UPDATE_IN_PROGRESS"
+			if !k.polling {
 				k.polling = true
 				c.after(1, c.poll)
 			}

@@ -123,7 +123,8 @@ func listResources(_ *http.Request, s *stack) reply {
 func listMembers(r *http.Request, s *stack) reply {
 	query, list := r.URL.Query(), []object{}
 	add := func(parent string, shown object) {
-		if shown["parent_resource"] = parent; strings.Contains(text(shown["resource_type"]), query.Get("type")) {
+		shown["parent_resource"] = parent
+		if strings.Contains(text(shown["resource_type"]), query.Get("type")) {
 			list = append(list, shown)
 		}
 	}

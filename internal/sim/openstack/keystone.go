@@ -84,7 +84,14 @@ type named struct {
 
 // is reports whether the entity is given by its id, or by its name and domain.
 func (n *named) is(id, name string) bool {
-	return n != nil && (n.ID == id || n.ID == "" && n.Name == name && n.Domain != nil && (n.Domain.ID == "default" || n.Domain.Name == "Default"))
+	if n == nil {
+		return false
+	}
+	if n.ID != "" {
+		return n.ID == id
+	}
+	inDefaultDomain := n.Domain != nil && (n.Domain.ID == "default" || n.Domain.Name == "Default")
+	return n.Name == name && inDefaultDomain
 }
 
 type signIn struct {
@@ -103,7 +110,8 @@ func (s signIn) valid(password string) bool {
 	user, credential, scope := s.Identity.Password.User, s.Identity.Credential, s.Scope
 	switch {
 	case slices.Equal(s.Identity.Methods, []string{"application_credential"}):
-		known := credential.ID == CredentialID || credential.Name == CredentialName && credential.User.is(UserID, UserName)
+		byName := credential.Name == CredentialName && credential.User.is(UserID, UserName)
+		known := credential.ID == CredentialID || byName
 		return known && credential.Secret == CredentialSecret && scope.Project == nil && scope.Trust == nil
 	case !slices.Equal(s.Identity.Methods, []string{"password"}) || user == nil:
 		return false

@@ -25,10 +25,14 @@ func minorVersion(r *http.Request) int {
 func (c *Cloud) routeMagnum() {
 	route := func(method, below string, since int, answer func(*http.Request, *cluster) reply) {
 		c.handle(method+" "+magnumPath+"/clusters/{cluster}"+below, func(r *http.Request) reply {
+			newest := 10
+			if c.faults.OldMagnum {
+				newest = 9
+			}
 			switch minor, id := minorVersion(r), r.PathValue("cluster"); {
-			case minor < since || minor > 10 || minor > 9 && c.faults.OldMagnum:
+			case minor < since || minor > newest:
 				return magnumError(http.StatusNotAcceptable, "Version 1.%d was requested but the requested API is not supported for this version.", minor)
-			case c.cluster == nil || id != ClusterName && id != c.cluster.uuid:
+			case c.cluster == nil, id != ClusterName && id != c.cluster.uuid:
 				return magnumError(http.StatusNotFound, "Cluster %s could not be found.", id)
 			}
 			return answer(r, c.cluster)
@@ -84,7 +88,7 @@ func (c *Cloud) resize(r *http.Request, k *cluster) reply {
 		return magnumError(http.StatusNotFound, "Nodegroup %s could not be found.", body.Group)
 	case g.Role == "master":
 		return magnumError(http.StatusBadRequest, "Resizing a master nodegroup is not supported.")
-	case count < g.Min || g.Max > 0 && count > g.Max:
+	case count < g.Min, g.Max > 0 && count > g.Max:
 		return magnumError(http.StatusBadRequest, "Resizing %s outside the allowed range: min_node_count = %d, max_node_count = %d", g.Name, g.Min, g.Max)
 	default:
 		c.enqueue(g, count, body.Remove)

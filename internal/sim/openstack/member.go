@@ -36,7 +36,7 @@ func (s *stack) member(index string) *member {
 // ref is the member's value in refs_map.
 func (s *stack) ref(index string) string {
 	switch m := s.member(index); {
-	case m == nil || m.leaving() || m.server == nil && s.memberType() == serverType:
+	case m == nil, m.leaving(), m.server == nil && s.memberType() == serverType:
 		return index
 	case s.NoServerID:
 		return fmt.Sprintf("arn:openstack:heat::%s:stacks/%s-%s/%s", ProjectID, s.nestedName, index, m.stackID)

@@ -203,7 +203,8 @@ func (c *Cloud) listServers(r *http.Request, show func(*server) object) reply {
 		if c.faults.CellDown || !name.MatchString(s.Name) {
 			continue
 		}
-		if page = append(page, show(s)); len(page) == limit {
+		page = append(page, show(s))
+		if len(page) == limit {
 			query.Set("marker", s.ID)
 			body["servers_links"] = []object{{"rel": "next", "href": origin(r) + r.URL.Path + "?" + query.Encode()}}
 			break

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidyscale/tidyscale/internal/account"
 	"github.com/tidyscale/tidyscale/internal/account/openstack"
+	"github.com/tidyscale/tidyscale/internal/secret"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/internal/sim/openstack/network"
 )
@@ -38,7 +39,7 @@ func (w *World) Section() string { return "openstack" }
 func (w *World) Settings(baseURL string) (account.Settings, map[string]string) {
 	const variable = "OS_TRUSTEE_PASSWORD"
 	settings := &openstack.Settings{
-		Auth:    &openstack.Auth{URL: baseURL + AuthPath, UserID: TrusteeID, Password: account.Secret{Env: variable}, TrustID: TrustID},
+		Auth:    &openstack.Auth{URL: baseURL + AuthPath, UserID: TrusteeID, Password: secret.Ref{Env: variable}, TrustID: TrustID},
 		Region:  Region,
 		Routers: []string{network.RouterID},
 	}
@@ -77,7 +78,8 @@ func (w *World) Protect(string) bool { return false }
 // SoldOut implements [sim.World] with a quota that leaves no room.
 func (w *World) SoldOut(soldOut bool) {
 	defer w.lock()()
-	if w.faults.Quota = 0; soldOut {
+	w.faults.Quota = 0
+	if soldOut {
 		w.faults.Quota = -1
 	}
 }

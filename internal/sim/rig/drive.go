@@ -133,11 +133,13 @@ func (r *Rig) Ref(s sim.Server) nodegroups.NodeRef {
 }
 
 // FailedRef is how the autoscaler names an instance that was reported as failed.
-func FailedRef(instanceID string) nodegroups.NodeRef { return madeUp(instanceID, "create-error") }
+func FailedRef(instanceID string) nodegroups.NodeRef { return fakeNode(instanceID, "create-error") }
 
 // UnregisteredRef is how it names an instance for which it sees no Node.
-func UnregisteredRef(instanceID string) nodegroups.NodeRef { return madeUp(instanceID, "unregistered") }
+func UnregisteredRef(instanceID string) nodegroups.NodeRef {
+	return fakeNode(instanceID, "unregistered")
+}
 
-func madeUp(id, reason string) nodegroups.NodeRef {
+func fakeNode(id, reason string) nodegroups.NodeRef {
 	return nodegroups.NodeRef{Name: id, ProviderID: id, Annotations: map[string]string{"k8s.io/cluster-autoscaler/fake-node-reason": reason}}
 }

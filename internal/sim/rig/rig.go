@@ -95,7 +95,8 @@ func Prepare(t testing.TB, options Options) *Rig {
 		r.Store = journal.NewMemory()
 	}
 	if r.Cluster == nil {
-		if r.Cluster = cluster.New(); r.World != nil {
+		r.Cluster = cluster.New()
+		if r.World != nil {
 			r.Cluster.SetService(r.World.Service())
 		}
 	}

@@ -70,7 +70,8 @@ func (n *Network) createMember(r *http.Request, p *pool) reply {
 			return refuse(http.StatusConflict, "", "Another member on this pool is already using ip %s on protocol_port %d", given.Address, given.Port)
 		}
 		p.begin(n.step, func() {
-			if given.Status = active; n.failMembers {
+			given.Status = active
+			if n.failMembers {
 				given.Status = "ERROR"
 			}
 		})

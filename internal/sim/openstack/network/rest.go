@@ -116,7 +116,8 @@ func list[T interface{ id() string }](n *Network, r *http.Request, key string, a
 		if wanted := query["fields"]; wanted != nil {
 			maps.DeleteFunc(fields, func(name string, _ any) bool { return !slices.Contains(wanted, name) })
 		}
-		if page = append(page, fields); len(page) == size {
+		page = append(page, fields)
+		if len(page) == size {
 			next := url.Values{}
 			if linkKeepsQuery {
 				next = query

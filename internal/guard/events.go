@@ -15,13 +15,13 @@ import (
 	"github.com/tidyscale/tidyscale/internal/event"
 )
 
-// tellPlan raises the Events of a plan that need no change to be made first.
-func (g *Guard) tellPlan(s subject, p plan) {
+// emitPlan raises the Events of a plan that need no change to be made first.
+func (g *Guard) emitPlan(s subject, p plan) {
 	if len(p.report) > 0 {
-		g.tellFaults(s, p.report)
+		g.emitFaults(s, p.report)
 	}
 	if len(p.restored) > 0 {
-		g.tell(s.Service, event.BalancerRepaired, "After the sync that tidyscale asked for, this is no longer so: "+summary(defectsOf(p.restored)))
+		g.emit(s.Service, event.BalancerRepaired, "After the sync that tidyscale asked for, this is no longer so: "+summary(defectsOf(p.restored)))
 	}
 	if len(p.abandon) > 0 {
 		g.warn(s.Service, event.BalancerGivenUp, fmt.Sprintf(
@@ -30,9 +30,9 @@ func (g *Guard) tellPlan(s subject, p plan) {
 	}
 }
 
-// tellFaults raises one Warning for the faults that have just been confirmed.
+// emitFaults raises one Warning for the faults that have just been confirmed.
 // It holds their time, so that a second outage isn't dropped as a repeat.
-func (g *Guard) tellFaults(s subject, records []*record) {
+func (g *Guard) emitFaults(s subject, records []*record) {
 	defects := defectsOf(records)
 	state := "The load balancer has differed from the Service"
 	// The defects that block traffic come first.
@@ -72,22 +72,22 @@ func annotateCommand(s *corev1.Service, annotation string) string {
 	return fmt.Sprintf("kubectl -n %s annotate --overwrite service %s %s", s.Namespace, s.Name, annotation)
 }
 
-func (g *Guard) tellAdditions(ctx context.Context, s *corev1.Service, attempts []attempt) {
+func (g *Guard) emitAdditions(ctx context.Context, s *corev1.Service, attempts []attempt) {
 	done := slices.DeleteFunc(slices.Clone(attempts), func(a attempt) bool { return a.err != nil })
 	if len(done) > 0 {
-		g.tell(s, event.BalancerRepaired, "The cloud controller manager did not act, so tidyscale repaired this itself: "+summary(defectsTried(done)))
+		g.emit(s, event.BalancerRepaired, "The cloud controller manager did not act, so tidyscale repaired this itself: "+summary(defectsTried(done)))
 	}
-	g.tellFailure(ctx, s, attempts)
+	g.emitFailure(ctx, s, attempts)
 }
 
-func (g *Guard) tellFailure(ctx context.Context, s *corev1.Service, attempts []attempt) {
+func (g *Guard) emitFailure(ctx context.Context, s *corev1.Service, attempts []attempt) {
 	failed := slices.DeleteFunc(slices.Clone(attempts), func(a attempt) bool { return a.err == nil || errors.Is(a.err, errOutdated) })
 	if len(failed) > 0 && ctx.Err() == nil {
 		g.warn(s, event.BalancerFault, fmt.Sprintf("A repair failed, so %s: %v", summary(defectsTried(failed)), failed[0].err))
 	}
 }
 
-func (g *Guard) tell(s *corev1.Service, reason event.Reason, message string) {
+func (g *Guard) emit(s *corev1.Service, reason event.Reason, message string) {
 	g.cfg.Events(event.Event{Reason: reason, Cloud: g.cfg.Cloud.Name, Message: message, Object: objectOf(s)})
 }
 
