@@ -92,13 +92,13 @@ lint: ## Build, vet and lint all code under every tag, and check the workflow
 generate: ## Write the wire code, the references and the plain manifests
 	$(call need,buf helm)
 	proto/generate.sh
-	go run ./internal/reference
+	go run ./hack/gendocs
 	deploy/generate.sh
 
 check-generated: ## Fail if `make generate` would change a file
 	$(call need,buf helm)
 	proto/generate.sh --check
-	go test ./internal/reference
+	go test ./hack/gendocs
 	deploy/generate.sh --check
 
 check-chart: ## Lint the Helm chart, and test what it renders and the release program

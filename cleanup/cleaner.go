@@ -8,11 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/budget"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/budget"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/journal"
 	"github.com/tidyscale/tidyscale/internal/machine"
-	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 // Cluster is what cleaning needs of Kubernetes.

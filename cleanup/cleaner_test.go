@@ -13,12 +13,12 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
 	"github.com/tidyscale/tidyscale/internal/event"
-	"github.com/tidyscale/tidyscale/internal/fault"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/internal/sim/cluster"
-	"github.com/tidyscale/tidyscale/internal/sim/hetzner"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 )
 
@@ -32,7 +32,7 @@ type scene struct {
 func play(t *testing.T, options rig.Options, test func(*testing.T, scene)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		options.World = hetzner.NewWorld(sim.Layout{Groups: []sim.Group{{Name: "a", Max: 9, Size: 3}}})
+		options.World = hetznersim.NewWorld(sim.Layout{Groups: []sim.Group{{Name: "a", Max: 9, Size: 3}}})
 		r := rig.New(t, options)
 		test(t, scene{Rig: r, victim: r.Servers("a")[1], route: r.World.Routes()[1]})
 	})
@@ -152,7 +152,7 @@ func (r *refusing) RemoveRoute(ctx context.Context, route cleanup.Route) error {
 func refusingWith(err error) (*refusing, rig.Options) {
 	router := &refusing{}
 	router.err.Store(&err)
-	return router, rig.Options{Adapt: func(a *account.Account) { router.Router, a.Cloud.Router = a.Cloud.Router, router }}
+	return router, rig.Options{Adapt: func(a *cloudprovider.Account) { router.Router, a.Cloud.Router = a.Cloud.Router, router }}
 }
 
 func TestARemovalThatIsRefusedForGoodIsToldOnceAndLeft(t *testing.T) {

@@ -3,7 +3,7 @@ package cleanup
 import (
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/retry"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
 )
 
 // Stage is how far a machine's departure has come.

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/budget"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/budget"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/machine"
-	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 // confirm asks the cloud about machines that may be gone and that no node

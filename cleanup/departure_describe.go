@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
 	"github.com/tidyscale/tidyscale/internal/machine"
-	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 // describeDepartures journals the addresses of Leaving machines, because the proof of what

@@ -3,8 +3,8 @@ package cleanup
 import (
 	"time"
 
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
 	"github.com/tidyscale/tidyscale/internal/machine"
-	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 // lastRouteTime is how long after a Node's deletion a route may still arrive

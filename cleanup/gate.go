@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/retry"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
 )
 
 // Holds reports whether the deletion of a machine should wait for its

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tidyscale/tidyscale/internal/proviso"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/precondition"
 )
 
 const (
@@ -104,10 +104,10 @@ func (c *Cleaner) remove(ctx context.Context, hook Hook, l Leftover, live *liveW
 	if needed, err := stillNeeded(); err != nil || needed {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(proviso.Unless(ctx, stillNeeded), callTimeout)
+	ctx, cancel := context.WithTimeout(precondition.Unless(ctx, stillNeeded), callTimeout)
 	defer cancel()
 	outcome, err := c.remover.Remove(ctx, c.policy.mode(hook.Name()), hook, l)
-	if errors.Is(err, proviso.ErrWithdrawn) {
+	if errors.Is(err, precondition.ErrWithdrawn) {
 		return errUnfinished
 	}
 	if outcome == Removed {

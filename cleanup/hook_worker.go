@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
 	"github.com/tidyscale/tidyscale/internal/event"
-	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 // work takes one hook through its steps, many departures at a time.

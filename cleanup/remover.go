@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
 	"github.com/tidyscale/tidyscale/internal/event"
-	"github.com/tidyscale/tidyscale/internal/fault"
 )
 
 // Outcome is what became of a leftover.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/retry"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
 )
 
 // task is one hook's progress with one departure.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
 	"github.com/tidyscale/tidyscale/internal/machine"
-	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 // deletion is one member that was asked to go.

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
 	"github.com/tidyscale/tidyscale/internal/event"
-	"github.com/tidyscale/tidyscale/internal/fault"
-	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 const (

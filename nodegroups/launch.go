@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
 	"github.com/tidyscale/tidyscale/internal/event"
-	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 // launch is one machine that was asked for.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/fault"
-	"github.com/tidyscale/tidyscale/internal/retry"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
 )
 
 const (

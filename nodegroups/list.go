@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
 	"github.com/tidyscale/tidyscale/internal/event"
-	"github.com/tidyscale/tidyscale/internal/fault"
 )
 
 // Survey reads every group once and changes nothing. It fails, permanently,

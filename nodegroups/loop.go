@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/budget"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/budget"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/journal"
-	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 // lead carries out the group's work until ctx ends.

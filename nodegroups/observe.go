@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/budget"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/budget"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
 	"github.com/tidyscale/tidyscale/internal/machine"
-	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 // heldGate is a cleanup that isn't done yet.

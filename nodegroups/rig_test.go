@@ -9,10 +9,10 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/hetzner"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
@@ -20,8 +20,8 @@ import (
 var layout = sim.Layout{Groups: []sim.Group{{Name: "a", Min: 1, Max: 8, Size: 3}, {Name: "b", Max: 8, Size: 2}}}
 
 // One cloud takes names and the other a count.
-func named() sim.World   { return hetzner.NewWorld(layout) }
-func counted() sim.World { return openstack.NewWorld(layout) }
+func named() sim.World   { return hetznersim.NewWorld(layout) }
+func counted() sim.World { return openstacksim.NewWorld(layout) }
 
 func on(t *testing.T, world func() sim.World, options rig.Options, test func(*testing.T, *rig.Rig)) {
 	t.Helper()
@@ -82,8 +82,8 @@ type sourceFunc func(context.Context) ([]nodegroups.Spec, error)
 func (f sourceFunc) Groups(ctx context.Context) ([]nodegroups.Spec, error) { return f(ctx) }
 
 // editing changes the groups that an account lists.
-func editing(edit func([]nodegroups.Spec) ([]nodegroups.Spec, error)) func(*account.Account) {
-	return func(a *account.Account) {
+func editing(edit func([]nodegroups.Spec) ([]nodegroups.Spec, error)) func(*cloudprovider.Account) {
+	return func(a *cloudprovider.Account) {
 		source := a.Source
 		a.Source = sourceFunc(func(ctx context.Context) ([]nodegroups.Spec, error) {
 			specs, err := source.Groups(ctx)

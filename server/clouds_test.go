@@ -12,10 +12,10 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/test/bufconn"
 
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
+	linodesim "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/sim"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/hetzner"
-	"github.com/tidyscale/tidyscale/internal/sim/linode"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 	pb "github.com/tidyscale/tidyscale/proto/externalgrpc"
 	"github.com/tidyscale/tidyscale/server"
@@ -33,9 +33,9 @@ type product struct {
 func onEachCloud(t *testing.T, options rig.Options, test func(*testing.T, *product)) {
 	layout := sim.Layout{Groups: []sim.Group{{Name: "workers", Min: 2, Max: 9, Size: 3}, {Name: "empty", Max: 5}}}
 	for name, world := range map[string]func() sim.World{
-		"hetzner": func() sim.World { return hetzner.NewWorld(layout) },
-		"magnum":  func() sim.World { return openstack.NewWorld(layout) },
-		"linode":  func() sim.World { return linode.NewWorld(layout) },
+		"hetzner": func() sim.World { return hetznersim.NewWorld(layout) },
+		"magnum":  func() sim.World { return openstacksim.NewWorld(layout) },
+		"linode":  func() sim.World { return linodesim.NewWorld(layout) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

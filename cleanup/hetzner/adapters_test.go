@@ -12,19 +12,19 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/account/hetzner"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner"
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
 	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	simulated "github.com/tidyscale/tidyscale/internal/sim/hetzner"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
-func newWorld(size int) *simulated.World {
-	return simulated.NewWorld(sim.Layout{Groups: []sim.Group{{Name: "pool", Max: 20, Size: size}}})
+func newWorld(size int) *hetznersim.World {
+	return hetznersim.NewWorld(sim.Layout{Groups: []sim.Group{{Name: "pool", Max: 20, Size: size}}})
 }
 
-func open(t *testing.T, world *simulated.World, edit func(*hetzner.Settings)) (cleanup.Cloud, *sim.Wire) {
+func open(t *testing.T, world *hetznersim.World, edit func(*hetzner.Settings)) (cleanup.Cloud, *sim.Wire) {
 	t.Helper()
 	wire := sim.NewTestWire(t, world)
 	opened, err := world.Open(wire, edit)
@@ -39,7 +39,7 @@ func route(destination, gateway string) sim.Route {
 }
 
 func address(ip string) machine.Address {
-	return machine.Address{Network: strconv.Itoa(simulated.NetworkID), IP: netip.MustParseAddr(ip)}
+	return machine.Address{Network: strconv.Itoa(hetznersim.NetworkID), IP: netip.MustParseAddr(ip)}
 }
 
 func TestHoldersKnowsOfChangesMadeAMomentAgo(t *testing.T) {
@@ -53,11 +53,11 @@ func TestHoldersKnowsOfChangesMadeAMomentAgo(t *testing.T) {
 		servers := world.Servers()
 		world.Destroy(servers[0].ID)
 		world.Destroy(servers[1].ID)
-		heir := world.AddServer(simulated.Spec{})
+		heir := world.AddServer(hetznersim.Spec{})
 		world.AddAlias(servers[2].ID, netip.MustParseAddr("10.0.9.9"))
 		elsewhere := world.AddNetwork("other")
-		world.AddServer(simulated.Spec{Network: elsewhere})
-		world.AddServer(simulated.Spec{Network: elsewhere})
+		world.AddServer(hetznersim.Spec{Network: elsewhere})
+		world.AddServer(hetznersim.Spec{Network: elsewhere})
 
 		want := map[machine.Address]string{
 			address("10.0.0.1"): "the network's gateway", address("10.0.0.2"): heir.ID, address("10.0.0.4"): servers[2].ID,
@@ -119,7 +119,7 @@ func TestHoldersFailsIfAnyOfItsReadsDoes(t *testing.T) {
 func TestTablesAreTheConfiguredNetworkOrElseAll(t *testing.T) {
 	world := newWorld(0)
 	world.AddNetwork("other")
-	for network, want := range map[string]int{simulated.Network: 1, strconv.Itoa(simulated.NetworkID): 1, "": 2, "missing": 0} {
+	for network, want := range map[string]int{hetznersim.Network: 1, strconv.Itoa(hetznersim.NetworkID): 1, "": 2, "missing": 0} {
 		cloud, _ := open(t, world, func(s *hetzner.Settings) { s.Network = network })
 		tables, err := cloud.Router.Tables(t.Context())
 		if len(tables) != want || fault.Is(err, fault.Permanent) != (want == 0) {
@@ -192,7 +192,7 @@ func TestDescribingManyServersThatAnotherToolJustMadeTakesFewRequests(t *testing
 		}
 		var ids []string
 		for range 40 {
-			ids = append(ids, world.AddServer(simulated.Spec{}).ID)
+			ids = append(ids, world.AddServer(hetznersim.Spec{}).ID)
 		}
 		before := len(wire.Requests())
 		got, err := cloud.Machines.Describe(t.Context(), ids)

@@ -8,8 +8,8 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
@@ -17,11 +17,11 @@ import (
 const privateIPSetting = "usePrivateIP"
 
 type balancers struct {
-	client   *cloud.Client
+	client   *hetznerclient.Client
 	defaults *observedDefaults
 }
 
-func listBalancers(ctx context.Context, client *cloud.Client) ([]*hcloud.LoadBalancer, error) {
+func listBalancers(ctx context.Context, client *hetznerclient.Client) ([]*hcloud.LoadBalancer, error) {
 	return whole(ctx, "load balancers", func(ctx context.Context, page hcloud.ListOpts) ([]*hcloud.LoadBalancer, *hcloud.Response, error) {
 		return client.API.LoadBalancer.List(ctx, hcloud.LoadBalancerListOpts{ListOpts: page})
 	})
@@ -46,14 +46,14 @@ func targets(lb *hcloud.LoadBalancer) []cleanup.Backend {
 	var found []cleanup.Backend
 	for _, t := range lb.Targets {
 		if t.Type == hcloud.LoadBalancerTargetTypeServer && t.Server != nil && t.Server.Server != nil {
-			found = append(found, backend(lb, cloud.FormatID(t.Server.Server.ID), t.UsePrivateIP))
+			found = append(found, backend(lb, hetznerclient.FormatID(t.Server.Server.ID), t.UsePrivateIP))
 		}
 	}
 	return found
 }
 
 func backend(lb *hcloud.LoadBalancer, serverID string, private bool) cleanup.Backend {
-	id := cloud.FormatID(lb.ID)
+	id := hetznerclient.FormatID(lb.ID)
 	return cleanup.Backend{
 		Balancer: id, BalancerName: lb.Name, Pool: id, MachineID: serverID,
 		Settings: map[string]string{privateIPSetting: strconv.FormatBool(private)},
@@ -73,7 +73,7 @@ func (b balancers) RemoveBackend(ctx context.Context, backend cleanup.Backend) e
 	return verdict(err, func() (bool, error) {
 		now, _, err := b.client.API.LoadBalancer.GetByID(ctx, lb.ID)
 		listed := now != nil && slices.ContainsFunc(targets(now), func(t cleanup.Backend) bool { return t.MachineID == backend.MachineID })
-		return listed, cloud.ReadError(err, "reading load balancer "+backend.Balancer)
+		return listed, hetznerclient.ReadError(err, "reading load balancer "+backend.Balancer)
 	})
 }
 
@@ -93,7 +93,7 @@ func (b balancers) AddBackend(ctx context.Context, backend cleanup.Backend) erro
 	return err
 }
 
-func (b balancers) perform(ctx context.Context, lb *hcloud.LoadBalancer, doing string, submit cloud.Submit) error {
+func (b balancers) perform(ctx context.Context, lb *hcloud.LoadBalancer, doing string, submit hetznerclient.Submit) error {
 	return b.client.Perform(ctx, hcloud.ActionResource{Type: hcloud.ActionResourceTypeLoadBalancer, ID: lb.ID}, doing, submit)
 }
 

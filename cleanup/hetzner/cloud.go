@@ -9,8 +9,8 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
 )
 
 // Config says which routes are looked at.
@@ -23,10 +23,10 @@ type Config struct {
 }
 
 // New makes no request.
-func New(client *cloud.Client, config Config) cleanup.Cloud {
+func New(client *hetznerclient.Client, config Config) cleanup.Cloud {
 	return cleanup.Cloud{
 		Name:      "hetzner",
-		Naming:    cloud.Naming,
+		Naming:    hetznerclient.Naming,
 		Machines:  machines{client},
 		Router:    router{client, config},
 		Balancers: balancers{client, &observedDefaults{}},
@@ -34,7 +34,7 @@ func New(client *cloud.Client, config Config) cleanup.Cloud {
 }
 
 func parseID(kind, text string) (int64, error) {
-	id, ok := cloud.ParseID(text)
+	id, ok := hetznerclient.ParseID(text)
 	if !ok {
 		return 0, fault.Errorf(fault.Permanent, "%q is not the id of a %s", text, kind)
 	}
@@ -49,12 +49,12 @@ func whole[T any](ctx context.Context, what string, list func(context.Context, h
 	for page := 1; ; page++ {
 		batch, reply, err := list(ctx, hcloud.ListOpts{Page: page, PerPage: 50})
 		if err != nil {
-			return nil, cloud.ReadError(err, "listing "+what)
+			return nil, hetznerclient.ReadError(err, "listing "+what)
 		}
 		all = append(all, batch...)
 		p := reply.Meta.Pagination
 		if p != nil && page > 1 && p.TotalEntries != total {
-			return nil, cloud.ReadError(errors.New("the list changed between its pages"), "listing "+what)
+			return nil, hetznerclient.ReadError(errors.New("the list changed between its pages"), "listing "+what)
 		}
 		if p == nil || p.NextPage == 0 || len(batch) == 0 {
 			return all, nil

@@ -11,15 +11,15 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/account/hetzner"
+	"github.com/tidyscale/tidyscale/internal/audit/guard"
+	"github.com/tidyscale/tidyscale/internal/audit/sweep"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner"
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
 	"github.com/tidyscale/tidyscale/internal/event"
-	"github.com/tidyscale/tidyscale/internal/guard"
 	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/internal/sim/cluster"
-	simulated "github.com/tidyscale/tidyscale/internal/sim/hetzner"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
-	"github.com/tidyscale/tidyscale/internal/sweep"
 )
 
 var podRange = []netip.Prefix{cluster.PodRange}
@@ -42,7 +42,7 @@ func count(r *rig.Rig, method, part string) (n int) {
 	return n
 }
 
-func isTarget(world *simulated.World, s sim.Server) bool {
+func isTarget(world *hetznersim.World, s sim.Server) bool {
 	return slices.ContainsFunc(world.Backends(), func(b sim.Backend) bool { return b.Reaches(s) })
 }
 
@@ -133,7 +133,7 @@ func sweepOnce(t *testing.T, r *rig.Rig, mode cleanup.Mode) sweep.Report {
 }
 
 // quiet runs nothing in the background, so that only the sweep's requests count.
-func quiet(t *testing.T, world *simulated.World) *rig.Rig {
+func quiet(t *testing.T, world *hetznersim.World) *rig.Rig {
 	r := rig.New(t, rig.Options{World: world, Sweep: sweep.Settings{Mode: cleanup.Off}})
 	r.Stop()
 	return r

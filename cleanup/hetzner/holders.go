@@ -6,8 +6,8 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
@@ -66,9 +66,9 @@ func (m machines) plan(ctx context.Context, networkID string) (*addressPlan, err
 		return nil, err
 	}
 	for _, subnet := range network.Subnets {
-		plan.taken[cloud.Addr(subnet.Gateway)] = "the network's gateway"
+		plan.taken[hetznerclient.Addr(subnet.Gateway)] = "the network's gateway"
 		if subnet.Type == hcloud.NetworkSubnetTypeVSwitch {
-			plan.opaque = append(plan.opaque, cloud.Prefix(subnet.IPRange))
+			plan.opaque = append(plan.opaque, hetznerclient.Prefix(subnet.IPRange))
 		}
 	}
 	if err := m.addServers(ctx, plan, network); err != nil {
@@ -81,7 +81,7 @@ func (m machines) plan(ctx context.Context, networkID string) (*addressPlan, err
 	for _, lb := range all {
 		for _, private := range lb.PrivateNet {
 			if private.Network.ID == network.ID {
-				plan.taken[cloud.Addr(private.IP)] = "load balancer " + lb.Name
+				plan.taken[hetznerclient.Addr(private.IP)] = "load balancer " + lb.Name
 			}
 		}
 	}
@@ -107,9 +107,9 @@ func (m machines) addServers(ctx context.Context, plan *addressPlan, network *hc
 			if a.Network != network.ID {
 				continue
 			}
-			plan.taken[a.IP] = cloud.FormatID(s.ID)
+			plan.taken[a.IP] = hetznerclient.FormatID(s.ID)
 			for _, alias := range a.Aliases {
-				plan.taken[alias] = cloud.FormatID(s.ID)
+				plan.taken[alias] = hetznerclient.FormatID(s.ID)
 			}
 		}
 	}

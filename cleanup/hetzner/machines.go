@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
+	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
-type machines struct{ client *cloud.Client }
+type machines struct{ client *hetznerclient.Client }
 
-func existing(s cloud.Server) bool { return !s.Dropped }
+func existing(s hetznerclient.Server) bool { return !s.Dropped }
 
 func (m machines) List(ctx context.Context) ([]machine.Machine, error) {
 	servers, err := m.client.Servers.All(ctx, existing)
@@ -25,7 +25,7 @@ func (m machines) List(ctx context.Context) ([]machine.Machine, error) {
 }
 
 func (m machines) Describe(ctx context.Context, ids []string) ([]machine.Machine, error) {
-	if err := m.client.Servers.Update(ctx); err != nil && !errors.Is(err, cloud.ErrBehind) {
+	if err := m.client.Servers.Update(ctx); err != nil && !errors.Is(err, hetznerclient.ErrBehind) {
 		return nil, err
 	}
 	if m.countUnknown(ids) > fewServers {
@@ -42,7 +42,7 @@ func (m machines) Describe(ctx context.Context, ids []string) ([]machine.Machine
 		s, exists, err := m.client.Servers.Get(ctx, id)
 		// A server's addresses may be newer than the record of its creation, and
 		// this is the last chance to learn them.
-		if exists && (s.Work == cloud.Building || len(s.Attachments) == 0) {
+		if exists && (s.Work == hetznerclient.Building || len(s.Attachments) == 0) {
 			s, exists, err = m.client.Servers.Read(ctx, id)
 		}
 		if err != nil {
@@ -63,7 +63,7 @@ func (m machines) countUnknown(ids []string) int {
 	for _, id := range ids {
 		asked[id] = true
 	}
-	known := m.client.Servers.Known(func(s cloud.Server) bool { return asked[cloud.FormatID(s.ID)] })
+	known := m.client.Servers.Known(func(s hetznerclient.Server) bool { return asked[hetznerclient.FormatID(s.ID)] })
 	return len(asked) - len(known)
 }
 

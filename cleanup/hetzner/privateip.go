@@ -8,7 +8,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
+	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
 )
 
 // usesPrivateIP reports whether the CCM would reach a new target by its private
@@ -33,8 +33,8 @@ func (b balancers) usesPrivateIP(m match, wanted []cleanup.Host) bool {
 
 func (b balancers) anyPrivateOnly(hosts []cleanup.Host) bool {
 	privateOnly := map[string]bool{}
-	for _, s := range b.client.Servers.Known(func(s cloud.Server) bool { return !s.PublicIPv4 }) {
-		privateOnly[cloud.FormatID(s.ID)] = true
+	for _, s := range b.client.Servers.Known(func(s hetznerclient.Server) bool { return !s.PublicIPv4 }) {
+		privateOnly[hetznerclient.FormatID(s.ID)] = true
 	}
 	return slices.ContainsFunc(hosts, func(host cleanup.Host) bool { return privateOnly[host.Machine.ID] })
 }

@@ -7,15 +7,15 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
 const routesPerNetwork = 100
 
 type router struct {
-	client *cloud.Client
+	client *hetznerclient.Client
 	config Config
 }
 
@@ -46,15 +46,15 @@ func (r router) networks(ctx context.Context) ([]*hcloud.Network, error) {
 }
 
 func table(network *hcloud.Network) cleanup.RouteTable {
-	t := cleanup.RouteTable{ID: cloud.FormatID(network.ID), Name: network.Name, Limit: routesPerNetwork}
+	t := cleanup.RouteTable{ID: hetznerclient.FormatID(network.ID), Name: network.Name, Limit: routesPerNetwork}
 	for _, subnet := range network.Subnets {
-		t.Subnets = append(t.Subnets, cloud.Prefix(subnet.IPRange))
+		t.Subnets = append(t.Subnets, hetznerclient.Prefix(subnet.IPRange))
 	}
 	for _, route := range network.Routes {
 		t.Routes = append(t.Routes, cleanup.Route{
 			Table:       t.ID,
-			Destination: cloud.Prefix(route.Destination),
-			Gateway:     machine.Address{Network: t.ID, IP: cloud.Addr(route.Gateway)},
+			Destination: hetznerclient.Prefix(route.Destination),
+			Gateway:     machine.Address{Network: t.ID, IP: hetznerclient.Addr(route.Gateway)},
 		})
 	}
 	return t
@@ -68,11 +68,11 @@ func (r router) RemoveRoute(ctx context.Context, route cleanup.Route) error {
 	resource := hcloud.ActionResource{Type: hcloud.ActionResourceTypeNetwork, ID: id}
 	err = r.client.Perform(ctx, resource, "removing "+route.String(), func() (*hcloud.Action, *hcloud.Response, error) {
 		return r.client.API.Network.DeleteRoute(ctx, &hcloud.Network{ID: id}, hcloud.NetworkDeleteRouteOpts{
-			Route: hcloud.NetworkRoute{Destination: cloud.IPNet(route.Destination), Gateway: route.Gateway.IP.AsSlice()},
+			Route: hcloud.NetworkRoute{Destination: hetznerclient.IPNet(route.Destination), Gateway: route.Gateway.IP.AsSlice()},
 		})
 	})
 	return verdict(err, func() (bool, error) {
 		network, _, err := r.client.API.Network.GetByID(ctx, id)
-		return network != nil && slices.Contains(table(network).Routes, route), cloud.ReadError(err, "reading network "+route.Table)
+		return network != nil && slices.Contains(table(network).Routes, route), hetznerclient.ReadError(err, "reading network "+route.Table)
 	})
 }

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
+	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
 )
 
 // serviceLabel holds the UID of the first Service that the cloud controller
@@ -60,7 +60,7 @@ func (b balancers) Serving(ctx context.Context, services []*corev1.Service, host
 }
 
 func (b balancers) describe(m match, hosts []cleanup.Host) cleanup.Balancer {
-	id := cloud.FormatID(m.lb.ID)
+	id := hetznerclient.FormatID(m.lb.ID)
 	balancer := cleanup.Balancer{Service: m.service, ID: id, Name: m.lb.Name, Pools: []string{id}, Backends: targets(m.lb)}
 	// The CCM counts entries, so a label selector takes one place whatever it selects.
 	balancer.Others = len(m.lb.Targets) - len(balancer.Backends)
@@ -80,7 +80,7 @@ func (b balancers) describe(m match, hosts []cleanup.Host) cleanup.Balancer {
 func wantedHosts(hosts []cleanup.Host, selector labels.Selector) []cleanup.Host {
 	var wanted []cleanup.Host
 	for _, host := range hosts {
-		id, ok := cloud.Naming.Parse(host.Node.ProviderID)
+		id, ok := hetznerclient.Naming.Parse(host.Node.ProviderID)
 		selected := ok && id == host.Machine.ID && selector.Matches(host.Node.Labels)
 		// A dead CCM never sets the provider ID, nor the labels that a selector may name.
 		awaitsCCM := host.Node.Uninitialized && host.Node.ProviderID == "" && selector.Empty()

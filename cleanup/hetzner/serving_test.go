@@ -16,10 +16,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/precondition"
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
 	"github.com/tidyscale/tidyscale/internal/machine"
-	"github.com/tidyscale/tidyscale/internal/proviso"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	simulated "github.com/tidyscale/tidyscale/internal/sim/hetzner"
 )
 
 // service takes the CCM's annotations as key=value, without their prefix.
@@ -33,7 +33,7 @@ func service(uid string, annotations ...string) *corev1.Service {
 	return s
 }
 
-func hostsOf(world *simulated.World) []cleanup.Host {
+func hostsOf(world *hetznersim.World) []cleanup.Host {
 	var hosts []cleanup.Host
 	for _, s := range world.Servers() {
 		hosts = append(hosts, cleanup.Host{Node: &machine.Node{ProviderID: s.ProviderID}, Machine: machine.Machine{ID: s.ID}})
@@ -50,9 +50,9 @@ func serving(t *testing.T, cloud cleanup.Cloud, hosts []cleanup.Host, services .
 	return found
 }
 
-func targetOf(s sim.Server, private bool) simulated.Target {
+func targetOf(s sim.Server, private bool) hetznersim.Target {
 	id, _ := strconv.ParseInt(s.ID, 10, 64)
-	return simulated.Target{ServerID: id, PrivateIP: private}
+	return hetznersim.Target{ServerID: id, PrivateIP: private}
 }
 
 func TestALoadBalancerIsFoundAsTheCCMFindsIt(t *testing.T) {
@@ -143,9 +143,9 @@ func TestExactlyTheNodesThatTheCCMWantsAreWanted(t *testing.T) {
 func TestEveryKindOfTargetTakesOnePlace(t *testing.T) {
 	world := newWorld(3)
 	for i := range 23 {
-		world.AddTarget(world.Balancer, simulated.Target{IP: fmt.Sprintf("192.0.2.%d", i+1)})
+		world.AddTarget(world.Balancer, hetznersim.Target{IP: fmt.Sprintf("192.0.2.%d", i+1)})
 	}
-	world.AddTarget(world.Balancer, simulated.Target{Selector: "hcloud/node-group=pool"})
+	world.AddTarget(world.Balancer, hetznersim.Target{Selector: "hcloud/node-group=pool"})
 	world.AddBackend(world.Servers()[0])
 	cloud, _ := open(t, world, nil)
 	got := serving(t, cloud, hostsOf(world), world.Service())[0]
@@ -156,7 +156,7 @@ func TestEveryKindOfTargetTakesOnePlace(t *testing.T) {
 
 func TestANewTargetIsOfTheKindThatTheCCMWouldAdd(t *testing.T) {
 	type scene struct {
-		*simulated.World
+		*hetznersim.World
 		shop, other int64
 		// look lets the adapter read the project.
 		look func()
@@ -186,7 +186,7 @@ func TestANewTargetIsOfTheKindThatTheCCMWouldAdd(t *testing.T) {
 		"not like another cluster's":            {arrange: func(s scene) { with(s, s.AddBalancer("theirs", "theirs", 25), true) }},
 		"public outside a network":              {arrange: func(s scene) { with(s, s.other, true); s.DetachBalancer(s.shop) }},
 		"private without a public interface":    {arrange: func(s scene) { s.DisablePublicInterface(s.shop) }, private: true},
-		"private if a server has no public one": {arrange: func(s scene) { s.AddServer(simulated.Spec{PrivateOnly: true}) }, private: true},
+		"private if a server has no public one": {arrange: func(s scene) { s.AddServer(hetznersim.Spec{PrivateOnly: true}) }, private: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -228,8 +228,8 @@ func TestAnAdditionThatWaitsItsTurnCanStillBeWithdrawn(t *testing.T) {
 
 			var withdrawn atomic.Bool
 			time.AfterFunc(time.Second, func() { withdrawn.Store(true) })
-			ctx := proviso.Unless(t.Context(), func() (bool, error) { return withdrawn.Load(), nil })
-			if err := cloud.Balancers.AddBackend(ctx, wanted[1]); !errors.Is(err, proviso.ErrWithdrawn) {
+			ctx := precondition.Unless(t.Context(), func() (bool, error) { return withdrawn.Load(), nil })
+			if err := cloud.Balancers.AddBackend(ctx, wanted[1]); !errors.Is(err, precondition.ErrWithdrawn) {
 				t.Errorf("same client: %v; got %v", sameClient, err)
 			}
 			err := <-firstErr

@@ -11,9 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidyscale/tidyscale/cleanup"
+	linodesim "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/sim"
 	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	simulator "github.com/tidyscale/tidyscale/internal/sim/linode"
 )
 
 const web = "web"
@@ -26,12 +26,12 @@ var twoPorts = []corev1.ServicePort{
 // fixture is a self-managed cluster: an account with no node groups.
 type fixture struct {
 	*testing.T
-	world *simulator.World
+	world *linodesim.World
 	cloud cleanup.Cloud
 }
 
-func newFixture(t *testing.T, options simulator.Options) *fixture {
-	world := simulator.NewWorldWith(sim.Layout{}, options)
+func newFixture(t *testing.T, options linodesim.Options) *fixture {
+	world := linodesim.NewWorldWith(sim.Layout{}, options)
 	opened, err := world.Connect(sim.NewTestWire(t, world))
 	if err != nil {
 		t.Fatal(err)
@@ -72,16 +72,16 @@ func equal[T any](t testing.TB, got, want T, options ...cmp.Option) {
 	}
 }
 
-func except(nodes []simulator.Node, ip netip.Addr) []simulator.Node {
-	return slices.DeleteFunc(slices.Clone(nodes), func(n simulator.Node) bool { return n.Address.Addr() == ip })
+func except(nodes []linodesim.Node, ip netip.Addr) []linodesim.Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n linodesim.Node) bool { return n.Address.Addr() == ip })
 }
 
 // https://github.com/linode/linode-cloud-controller-manager/issues/197
 func TestRemovingOneBackendLeavesTheOthersTheirIDs(t *testing.T) {
-	f := newFixture(t, simulator.Options{})
-	f.world.AddBalancer(simulator.Balancer{Service: "dns", Ports: twoPorts})
+	f := newFixture(t, linodesim.Options{})
+	f.world.AddBalancer(linodesim.Balancer{Service: "dns", Ports: twoPorts})
 	for range 3 {
-		server := f.world.AddLinode(simulator.Linode{})
+		server := f.world.AddLinode(linodesim.Linode{})
 		f.world.Attach("dns", server.IP, server.Name)
 	}
 	before, victim := f.world.Nodes("dns"), f.world.Servers()[1]
@@ -90,23 +90,23 @@ func TestRemovingOneBackendLeavesTheOthersTheirIDs(t *testing.T) {
 }
 
 func TestABackendOnALaterPageIsFound(t *testing.T) {
-	f := newFixture(t, simulator.Options{})
+	f := newFixture(t, linodesim.Options{})
 	for ip, n := netip.MustParseAddr("192.168.200.1"), 0; n < 629; ip, n = ip.Next(), n+1 {
 		f.world.Attach(web, ip, "other")
 	}
-	others, victim := f.world.Nodes(web), f.world.AddLinode(simulator.Linode{})
+	others, victim := f.world.Nodes(web), f.world.AddLinode(linodesim.Linode{})
 	f.world.AddBackend(victim)
 	f.detach(victim)
 	equal(t, f.world.Nodes(web), others)
 }
 
 func TestTheSameAddressInAnotherRegionOrVPCIsUntouched(t *testing.T) {
-	f := newFixture(t, simulator.Options{Reach: simulator.ByVPC})
-	victim := f.world.AddLinode(simulator.Linode{VPC: simulator.VPC})
+	f := newFixture(t, linodesim.Options{Reach: linodesim.ByVPC})
+	victim := f.world.AddLinode(linodesim.Linode{VPC: linodesim.VPC})
 	private := netip.MustParseAddr(victim.Annotations["node.k8s.linode.com/private-ip"])
-	f.world.AddBalancer(simulator.Balancer{Service: "other-vpc", VPC: 72})
-	f.world.AddBalancer(simulator.Balancer{Service: "other-region", Region: "eu-west"})
-	f.world.AddBalancer(simulator.Balancer{Service: "private"})
+	f.world.AddBalancer(linodesim.Balancer{Service: "other-vpc", VPC: 72})
+	f.world.AddBalancer(linodesim.Balancer{Service: "other-region", Region: "eu-west"})
+	f.world.AddBalancer(linodesim.Balancer{Service: "private"})
 	for service, ip := range map[string]netip.Addr{web: victim.IP, "other-vpc": victim.IP, "other-region": private, "private": private} {
 		f.world.Attach(service, ip, victim.Name)
 	}
@@ -119,22 +119,22 @@ func TestTheSameAddressInAnotherRegionOrVPCIsUntouched(t *testing.T) {
 }
 
 func TestABackendThatWasPointedElsewhereStays(t *testing.T) {
-	f := newFixture(t, simulator.Options{})
-	victim := f.world.AddLinode(simulator.Linode{})
+	f := newFixture(t, linodesim.Options{})
+	victim := f.world.AddLinode(linodesim.Linode{})
 	f.world.AddBackend(victim)
 	found, err := f.cloud.Balancers.Backends(t.Context(), []machine.Machine{f.host(victim).Machine})
 	f.must(err)
-	f.world.EditNodes(web, func(n *simulator.Node) { n.Address = netip.MustParseAddrPort("192.168.130.9:30080") })
+	f.world.EditNodes(web, func(n *linodesim.Node) { n.Address = netip.MustParseAddrPort("192.168.130.9:30080") })
 	f.must(f.cloud.Balancers.RemoveBackend(t.Context(), found[0]))
 	equal(t, len(f.world.Nodes(web)), 1)
 }
 
 func TestABackendIsRestoredAsItWas(t *testing.T) {
-	f := newFixture(t, simulator.Options{})
-	f.world.AddBalancer(simulator.Balancer{Service: "dns", VPC: simulator.VPC, Ports: twoPorts})
-	server := f.world.AddLinode(simulator.Linode{VPC: simulator.VPC})
+	f := newFixture(t, linodesim.Options{})
+	f.world.AddBalancer(linodesim.Balancer{Service: "dns", VPC: linodesim.VPC, Ports: twoPorts})
+	server := f.world.AddLinode(linodesim.Linode{VPC: linodesim.VPC})
 	f.world.Attach("dns", server.IP, "by-hand")
-	f.world.EditNodes("dns", func(n *simulator.Node) {
+	f.world.EditNodes("dns", func(n *linodesim.Node) {
 		n.Weight = 7
 		if n.Mode == "accept" {
 			n.Mode = "backup"
@@ -145,12 +145,12 @@ func TestABackendIsRestoredAsItWas(t *testing.T) {
 	for _, leftover := range removed {
 		f.must(f.cloud.Balancers.AddBackend(t.Context(), *leftover.Backend))
 	}
-	equal(t, f.world.Nodes("dns"), before, cmpopts.IgnoreFields(simulator.Node{}, "ID"))
+	equal(t, f.world.Nodes("dns"), before, cmpopts.IgnoreFields(linodesim.Node{}, "ID"))
 }
 
 func TestOnlyAddressesThatTheAPIAccountsForAreVacant(t *testing.T) {
-	f := newFixture(t, simulator.Options{})
-	server := f.world.AddLinode(simulator.Linode{VPC: simulator.VPC, Routed: netip.MustParsePrefix("10.192.0.0/24")})
+	f := newFixture(t, linodesim.Options{})
+	server := f.world.AddLinode(linodesim.Linode{VPC: linodesim.VPC, Routed: netip.MustParsePrefix("10.192.0.0/24")})
 	ipv6 := netip.MustParsePrefix(server.Annotations["node.k8s.linode.com/public-ipv6"]).Addr().String()
 	want := map[machine.Address]bool{}
 	for _, c := range []struct {
@@ -182,11 +182,11 @@ func TestOnlyAddressesThatTheAPIAccountsForAreVacant(t *testing.T) {
 }
 
 func TestDescribingManyMachinesAgreesWithDescribingEach(t *testing.T) {
-	f := newFixture(t, simulator.Options{})
-	f.world.AddLinode(simulator.Linode{})
+	f := newFixture(t, linodesim.Options{})
+	f.world.AddLinode(linodesim.Linode{})
 	ids, want := []string{"404"}, []machine.Machine{}
 	for range 12 {
-		server := f.world.AddLinode(simulator.Linode{VPC: simulator.VPC})
+		server := f.world.AddLinode(linodesim.Linode{VPC: linodesim.VPC})
 		ids, want = append(ids, server.ID), append(want, f.host(server).Machine)
 	}
 	got, err := f.cloud.Machines.Describe(t.Context(), ids)

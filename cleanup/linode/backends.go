@@ -10,8 +10,8 @@ import (
 	"github.com/linode/linodego"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/cloud/linode"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	linodeclient "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/client"
 )
 
 // The keys of a Backend's Settings.
@@ -24,7 +24,7 @@ const (
 // balancers changes one backend at a time. Rebuilding a config would race with
 // the controller manager, and needs a TLS key that the API never gives back.
 type balancers struct {
-	client *linode.Client
+	client *linodeclient.Client
 	memory *memory
 }
 
@@ -66,10 +66,10 @@ func (b balancers) AddBackend(ctx context.Context, backend cleanup.Backend) erro
 	})
 }
 
-func portOf(backend cleanup.Backend) (linode.Port, error) {
+func portOf(backend cleanup.Backend) (linodeclient.Port, error) {
 	balancer, balancerErr := parseID("NodeBalancer", backend.Balancer)
 	config, configErr := parseID("NodeBalancer config", backend.Pool)
-	return linode.Port{Balancer: balancer, Config: config}, cmp.Or(balancerErr, configErr)
+	return linodeclient.Port{Balancer: balancer, Config: config}, cmp.Or(balancerErr, configErr)
 }
 
 func targetOf(backend cleanup.Backend) netip.AddrPort {

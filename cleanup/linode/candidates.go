@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/cloud/linode"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	linodeclient "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/client"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
@@ -25,7 +25,7 @@ const (
 
 // candidates returns those of near that may have one of the addresses. The API
 // can't search for a backend, so in a large account it goes by clues.
-func (b balancers) candidates(ctx context.Context, near []linode.Balancer, survey cleanup.Survey, addresses map[machine.Address]bool) ([]linode.Balancer, error) {
+func (b balancers) candidates(ctx context.Context, near []linodeclient.Balancer, survey cleanup.Survey, addresses map[machine.Address]bool) ([]linodeclient.Balancer, error) {
 	cheaperThanAsking := 2*len(near) <= len(survey.Departures)
 	if len(near) <= fewBalancers || cheaperThanAsking {
 		return near, nil
@@ -45,7 +45,7 @@ func (b balancers) candidates(ctx context.Context, near []linode.Balancer, surve
 		attached = nil
 	}
 	serving, seen := b.memory.servingIDs(), seenBefore(survey)
-	return slices.DeleteFunc(near, func(balancer linode.Balancer) bool {
+	return slices.DeleteFunc(near, func(balancer linodeclient.Balancer) bool {
 		id := balancer.ID
 		candidate := listed[id] || attached[id] || serving[id] || seen[id]
 		return !candidate
@@ -100,7 +100,7 @@ func oldestSiblings(live *machine.Nodes) (machineIDs []string) {
 	nodes := slices.Clone(live.All())
 	slices.SortStableFunc(nodes, func(a, b *machine.Node) int { return a.Created.Compare(b.Created) })
 	for _, node := range nodes {
-		id, onLinode := linode.Naming.Parse(node.ProviderID)
+		id, onLinode := linodeclient.Naming.Parse(node.ProviderID)
 		serves := node.Ready && !node.Condemned && !node.Labels.Has(corev1.LabelNodeExcludeBalancers)
 		if onLinode && serves && len(machineIDs) < siblings {
 			machineIDs = append(machineIDs, id)

@@ -7,13 +7,13 @@ import (
 	"strconv"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/cloud/linode"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	linodeclient "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/client"
 )
 
 // New returns the account's cleanup adapters.
-func New(client *linode.Client) cleanup.Cloud {
-	return cleanup.Cloud{Name: "linode", Naming: linode.Naming, Machines: machines{client}, Balancers: balancers{client, newMemory()}}
+func New(client *linodeclient.Client) cleanup.Cloud {
+	return cleanup.Cloud{Name: "linode", Naming: linodeclient.Naming, Machines: machines{client}, Balancers: balancers{client, newMemory()}}
 }
 
 func parseID(kind, id string) (int, error) {

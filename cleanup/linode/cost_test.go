@@ -14,11 +14,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/guard"
+	"github.com/tidyscale/tidyscale/internal/audit/guard"
+	"github.com/tidyscale/tidyscale/internal/audit/sweep"
+	linodesim "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	simulator "github.com/tidyscale/tidyscale/internal/sim/linode"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
-	"github.com/tidyscale/tidyscale/internal/sweep"
 )
 
 // byHand is a NodeBalancer of no Service, which has every node too.
@@ -27,16 +27,16 @@ const byHand = "by-hand"
 // largeAccount is a cluster of three nodes among other clusters' NodeBalancers.
 type largeAccount struct {
 	*rig.Rig
-	world  *simulator.World
+	world  *linodesim.World
 	victim sim.Server
 }
 
 // newLargeAccount puts the others in a VPC, unless that is zero.
-func newLargeAccount(t *testing.T, options simulator.Options, others, vpc int) *largeAccount {
-	world := simulator.NewWorldWith(sim.Layout{Groups: []sim.Group{{Name: "a", Min: 1, Max: 9, Size: 3}}}, options)
+func newLargeAccount(t *testing.T, options linodesim.Options, others, vpc int) *largeAccount {
+	world := linodesim.NewWorldWith(sim.Layout{Groups: []sim.Group{{Name: "a", Min: 1, Max: 9, Size: 3}}}, options)
 	for i := range others {
 		name := fmt.Sprint("other-", i)
-		world.AddBalancer(simulator.Balancer{Service: name, VPC: vpc, Ports: twoPorts})
+		world.AddBalancer(linodesim.Balancer{Service: name, VPC: vpc, Ports: twoPorts})
 		world.Attach(name, netip.MustParseAddr(map[bool]string{true: "10.0.9.9", false: "192.168.200.9"}[vpc != 0]), "stranger")
 	}
 	r := rig.Prepare(t, rig.Options{World: world, Sweep: sweep.Settings{Mode: cleanup.Off}})
@@ -44,7 +44,7 @@ func newLargeAccount(t *testing.T, options simulator.Options, others, vpc int) *
 }
 
 func (a *largeAccount) addByHand(vpc int) {
-	a.world.AddBalancer(simulator.Balancer{Service: byHand, VPC: vpc})
+	a.world.AddBalancer(linodesim.Balancer{Service: byHand, VPC: vpc})
 	for _, server := range a.world.Servers() {
 		a.world.Attach(byHand, server.IP, server.Name)
 	}
@@ -89,18 +89,18 @@ var departures = map[string]func(*testing.T, *largeAccount){
 
 func TestADepartureCostsTheSameHoweverManyNodeBalancersTheAccountHas(t *testing.T) {
 	for name, c := range map[string]struct {
-		options simulator.Options
+		options linodesim.Options
 		// othersVPC has the other clusters' NodeBalancers.
 		othersVPC int
 		// needsServices is set where only a Service shows which are the cluster's.
 		needsServices bool
 	}{
 		"private":                      {},
-		"vpc":                          {options: simulator.Options{Reach: simulator.ByVPC}, othersVPC: 72},
-		"vpc, unlisted":                {options: simulator.Options{Reach: simulator.ByVPC, ListsOnlyPrivate: true}, othersVPC: 72},
-		"one subnet for all":           {options: simulator.Options{Reach: simulator.ByVPC}, othersVPC: simulator.VPC},
-		"one subnet for all, unlisted": {options: simulator.Options{Reach: simulator.ByVPC, ListsOnlyPrivate: true}, othersVPC: simulator.VPC, needsServices: true},
-		"ipv6, unlisted":               {options: simulator.Options{Reach: simulator.ByIPv6, ListsOnlyPrivate: true}, needsServices: true},
+		"vpc":                          {options: linodesim.Options{Reach: linodesim.ByVPC}, othersVPC: 72},
+		"vpc, unlisted":                {options: linodesim.Options{Reach: linodesim.ByVPC, ListsOnlyPrivate: true}, othersVPC: 72},
+		"one subnet for all":           {options: linodesim.Options{Reach: linodesim.ByVPC}, othersVPC: linodesim.VPC},
+		"one subnet for all, unlisted": {options: linodesim.Options{Reach: linodesim.ByVPC, ListsOnlyPrivate: true}, othersVPC: linodesim.VPC, needsServices: true},
+		"ipv6, unlisted":               {options: linodesim.Options{Reach: linodesim.ByIPv6, ListsOnlyPrivate: true}, needsServices: true},
 	} {
 		for way, depart := range departures {
 			t.Run(name+"/"+way, func(t *testing.T) {
@@ -110,7 +110,7 @@ func TestADepartureCostsTheSameHoweverManyNodeBalancersTheAccountHas(t *testing.
 						a := newLargeAccount(t, c.options, others, c.othersVPC)
 						if !c.needsServices {
 							a.Guard = guard.Settings{Mode: cleanup.Off}
-							a.addByHand(map[simulator.Reach]int{simulator.ByVPC: simulator.VPC}[c.options.Reach])
+							a.addByHand(map[linodesim.Reach]int{linodesim.ByVPC: linodesim.VPC}[c.options.Reach])
 						}
 						a.start()
 						depart(t, a)
@@ -151,7 +151,7 @@ func TestWithNoCluesEveryNodeBalancerThatMayHaveAVPCBackendIsRead(t *testing.T) 
 	for name, denied := range map[string][]string{"one subnet for all": nil, "subnets can't be read": {"vpc"}} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				a := newLargeAccount(t, simulator.Options{Reach: simulator.ByVPC, ListsOnlyPrivate: true}, 20, simulator.VPC)
+				a := newLargeAccount(t, linodesim.Options{Reach: linodesim.ByVPC, ListsOnlyPrivate: true}, 20, linodesim.VPC)
 				a.world.Deny(denied...)
 				a.NoKubernetes = true
 				a.start()
@@ -164,7 +164,7 @@ func TestWithNoCluesEveryNodeBalancerThatMayHaveAVPCBackendIsRead(t *testing.T) 
 func TestANodeLeavesTwoHundredNodeBalancersThatAllHaveIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const count = 200
-		a := newLargeAccount(t, simulator.Options{}, count, 0)
+		a := newLargeAccount(t, linodesim.Options{}, count, 0)
 		for i := range count {
 			a.world.Attach(fmt.Sprint("other-", i), a.victim.IP, a.victim.Name)
 		}
@@ -183,7 +183,7 @@ func TestANodeLeavesTwoHundredNodeBalancersThatAllHaveIt(t *testing.T) {
 func TestALaterDepartureDoesNotGoByAnUnfinishedSearch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const count = 20
-		a := newLargeAccount(t, simulator.Options{}, count, 0)
+		a := newLargeAccount(t, linodesim.Options{}, count, 0)
 		for i := range count {
 			a.world.Attach(fmt.Sprint("other-", i), a.victim.IP, a.victim.Name)
 		}
@@ -223,7 +223,7 @@ func TestALaterDepartureDoesNotGoByAnUnfinishedSearch(t *testing.T) {
 
 func TestAGuardCheckReadsOnlyTheServicesOwnNodeBalancers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		a := newLargeAccount(t, simulator.Options{Reach: simulator.ByVPC}, 200, simulator.VPC)
+		a := newLargeAccount(t, linodesim.Options{Reach: linodesim.ByVPC}, 200, linodesim.VPC)
 		opened, err := a.Open()
 		if err != nil {
 			t.Fatal(err)

@@ -8,19 +8,19 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/audit/guard"
+	"github.com/tidyscale/tidyscale/internal/audit/sweep"
+	linodesim "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/sim"
 	"github.com/tidyscale/tidyscale/internal/event"
-	"github.com/tidyscale/tidyscale/internal/guard"
 	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	simulator "github.com/tidyscale/tidyscale/internal/sim/linode"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
-	"github.com/tidyscale/tidyscale/internal/sweep"
 )
 
-func onEachReach(t *testing.T, test func(*testing.T, simulator.Options)) {
-	for name, reach := range map[string]simulator.Reach{"private": simulator.ByPrivateIP, "vpc": simulator.ByVPC, "ipv6": simulator.ByIPv6} {
+func onEachReach(t *testing.T, test func(*testing.T, linodesim.Options)) {
+	for name, reach := range map[string]linodesim.Reach{"private": linodesim.ByPrivateIP, "vpc": linodesim.ByVPC, "ipv6": linodesim.ByIPv6} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) { test(t, simulator.Options{Reach: reach}) })
+			synctest.Test(t, func(t *testing.T) { test(t, linodesim.Options{Reach: reach}) })
 		})
 	}
 }
@@ -33,7 +33,7 @@ func join(r *rig.Rig, server sim.Server) {
 	})
 }
 
-func isBackend(world *simulator.World, server sim.Server) bool {
+func isBackend(world *linodesim.World, server sim.Server) bool {
 	return slices.ContainsFunc(world.Backends(), func(b sim.Backend) bool { return b.Reaches(server) })
 }
 
@@ -41,8 +41,8 @@ func isBackend(world *simulator.World, server sim.Server) bool {
 func TestANodeBalancerFollowsNodesThatGoComeAndComeBack(t *testing.T) {
 	for _, mode := range []cleanup.Mode{cleanup.Off, cleanup.Enforce} {
 		t.Run(string(mode), func(t *testing.T) {
-			onEachReach(t, func(t *testing.T, options simulator.Options) {
-				world := simulator.NewWorldWith(sim.Layout{Groups: []sim.Group{{Name: "a", Min: 1, Max: 99, Size: 65}, {Name: "b", Min: 1, Max: 99, Size: 65}}}, options)
+			onEachReach(t, func(t *testing.T, options linodesim.Options) {
+				world := linodesim.NewWorldWith(sim.Layout{Groups: []sim.Group{{Name: "a", Min: 1, Max: 99, Size: 65}, {Name: "b", Min: 1, Max: 99, Size: 65}}}, options)
 				r := rig.Prepare(t, rig.Options{
 					World: world, NoMirror: true, Tick: 10 * time.Second,
 					Guard:  guard.Settings{Mode: mode},
@@ -87,16 +87,16 @@ func TestANodeBalancerFollowsNodesThatGoComeAndComeBack(t *testing.T) {
 }
 
 // selfManaged returns a cluster of plain Linodes, and tidyscale with no groups.
-func selfManaged(t *testing.T, options simulator.Options, settings sweep.Settings) (*simulator.World, *rig.Rig) {
-	world := simulator.NewWorldWith(sim.Layout{}, options)
+func selfManaged(t *testing.T, options linodesim.Options, settings sweep.Settings) (*linodesim.World, *rig.Rig) {
+	world := linodesim.NewWorldWith(sim.Layout{}, options)
 	for range 6 {
-		world.AddLinode(simulator.Linode{VPC: map[simulator.Reach]int{simulator.ByVPC: simulator.VPC}[options.Reach]})
+		world.AddLinode(linodesim.Linode{VPC: map[linodesim.Reach]int{linodesim.ByVPC: linodesim.VPC}[options.Reach]})
 	}
 	return world, rig.Prepare(t, rig.Options{World: world, Sweep: settings, Tick: 10 * time.Second})
 }
 
 func TestASelfManagedClusterIsCleanedAfterAnotherToolDeletesANode(t *testing.T) {
-	onEachReach(t, func(t *testing.T, options simulator.Options) {
+	onEachReach(t, func(t *testing.T, options linodesim.Options) {
 		world, r := selfManaged(t, options, sweep.Settings{Mode: cleanup.Off})
 		r.Start()
 		time.Sleep(5 * time.Minute)
@@ -109,10 +109,10 @@ func TestASelfManagedClusterIsCleanedAfterAnotherToolDeletesANode(t *testing.T) 
 }
 
 func TestASweepRemovesOnlyTheClustersOwnDeadBackends(t *testing.T) {
-	onEachReach(t, func(t *testing.T, options simulator.Options) {
+	onEachReach(t, func(t *testing.T, options linodesim.Options) {
 		world, r := selfManaged(t, options, sweep.Settings{Mode: cleanup.Enforce, Interval: 10 * time.Minute})
 		dead, before := world.Servers()[0], world.Nodes(web)
-		world.AddBalancer(simulator.Balancer{Service: "of-another-cluster"})
+		world.AddBalancer(linodesim.Balancer{Service: "of-another-cluster"})
 		world.Attach("of-another-cluster", netip.MustParseAddr("192.168.128.2"), dead.Name)
 		world.Destroy(dead.ID)
 		r.Mirror.Sync()

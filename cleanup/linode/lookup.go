@@ -8,15 +8,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tidyscale/tidyscale/internal/cloud/linode"
+	linodeclient "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/client"
 )
 
 // balancerOf finds a Service's NodeBalancer as the CCM does. Neither a label nor
 // a tag proves whose it is. It returns one or a problem, or else neither.
-func balancerOf(service *corev1.Service, all []linode.Balancer) (*linode.Balancer, string) {
+func balancerOf(service *corev1.Service, all []linodeclient.Balancer) (*linodeclient.Balancer, string) {
 	annotated := service.Annotations[balancerIDAnnotation]
 	if id, err := strconv.Atoi(annotated); err == nil && id != 0 {
-		if i := slices.IndexFunc(all, func(balancer linode.Balancer) bool { return balancer.ID == id }); i >= 0 {
+		if i := slices.IndexFunc(all, func(balancer linodeclient.Balancer) bool { return balancer.ID == id }); i >= 0 {
 			return &all[i], ""
 		}
 		return nil, fmt.Sprintf("the account has no NodeBalancer %d; correct or remove the annotation %s", id, balancerIDAnnotation)
@@ -30,7 +30,7 @@ func balancerOf(service *corev1.Service, all []linode.Balancer) (*linode.Balance
 }
 
 // byStatus goes by the first entry of the status that has an address or a host name.
-func byStatus(service *corev1.Service, all []linode.Balancer) (*linode.Balancer, string) {
+func byStatus(service *corev1.Service, all []linodeclient.Balancer) (*linodeclient.Balancer, string) {
 	for _, ingress := range service.Status.LoadBalancer.Ingress {
 		if ip, err := netip.ParseAddr(ingress.IP); err == nil {
 			return byAddress(ip, ingress.Hostname, service.Annotations[frontendSubnetAnnotation], all)
@@ -38,7 +38,7 @@ func byStatus(service *corev1.Service, all []linode.Balancer) (*linode.Balancer,
 		if ingress.Hostname == "" {
 			continue
 		}
-		if i := slices.IndexFunc(all, func(balancer linode.Balancer) bool { return balancer.Hostname == ingress.Hostname }); i >= 0 {
+		if i := slices.IndexFunc(all, func(balancer linodeclient.Balancer) bool { return balancer.Hostname == ingress.Hostname }); i >= 0 {
 			return &all[i], ""
 		}
 		break
@@ -46,8 +46,8 @@ func byStatus(service *corev1.Service, all []linode.Balancer) (*linode.Balancer,
 	return nil, ""
 }
 
-func byAddress(ip netip.Addr, hostname, frontendSubnet string, all []linode.Balancer) (*linode.Balancer, string) {
-	var matches []linode.Balancer
+func byAddress(ip netip.Addr, hostname, frontendSubnet string, all []linodeclient.Balancer) (*linodeclient.Balancer, string) {
+	var matches []linodeclient.Balancer
 	for _, balancer := range all {
 		v4, _ := parseIP(balancer.IPv4)
 		v6, _ := parseIP(balancer.IPv6)

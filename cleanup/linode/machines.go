@@ -8,8 +8,8 @@ import (
 
 	"github.com/linode/linodego"
 
-	"github.com/tidyscale/tidyscale/internal/cloud/linode"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	linodeclient "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/client"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
@@ -18,7 +18,7 @@ import (
 const fewMachines = 10
 
 type machines struct {
-	client *linode.Client
+	client *linodeclient.Client
 }
 
 func (m machines) List(ctx context.Context) ([]machine.Machine, error) {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/cloud/linode"
+	linodeclient "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/client"
 )
 
 // resumeWithin is how long a part of an unfinished search may be reused. An old
@@ -18,7 +18,7 @@ type memory struct {
 	mu sync.Mutex
 	// serving has those that belong to one of the cluster's Services.
 	serving     map[int]bool
-	attachments map[int][]linode.Attachment
+	attachments map[int][]linodeclient.Attachment
 	unfinished  map[int]reading
 }
 
@@ -29,16 +29,16 @@ type reading struct {
 }
 
 func newMemory() *memory {
-	return &memory{serving: map[int]bool{}, attachments: map[int][]linode.Attachment{}}
+	return &memory{serving: map[int]bool{}, attachments: map[int][]linodeclient.Attachment{}}
 }
 
 // forgetDeleted keeps only what is about one of the account's NodeBalancers.
-func (m *memory) forgetDeleted(all []linode.Balancer) {
+func (m *memory) forgetDeleted(all []linodeclient.Balancer) {
 	exists := idsOf(all)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	maps.DeleteFunc(m.serving, func(id int, _ bool) bool { return !exists[id] })
-	maps.DeleteFunc(m.attachments, func(id int, _ []linode.Attachment) bool { return !exists[id] })
+	maps.DeleteFunc(m.attachments, func(id int, _ []linodeclient.Attachment) bool { return !exists[id] })
 }
 
 func (m *memory) noteServing(balancer int) {
@@ -53,13 +53,13 @@ func (m *memory) servingIDs() map[int]bool {
 	return maps.Clone(m.serving)
 }
 
-func (m *memory) attachmentsOf(balancer int) []linode.Attachment {
+func (m *memory) attachmentsOf(balancer int) []linodeclient.Attachment {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.attachments[balancer]
 }
 
-func (m *memory) setAttachments(balancer int, attached []linode.Attachment) {
+func (m *memory) setAttachments(balancer int, attached []linodeclient.Attachment) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.attachments[balancer] = attached
@@ -88,7 +88,7 @@ func (m *memory) takeUnfinished(since time.Time) map[int]reading {
 	return readings
 }
 
-func idsOf(balancers []linode.Balancer) map[int]bool {
+func idsOf(balancers []linodeclient.Balancer) map[int]bool {
 	ids := make(map[int]bool, len(balancers))
 	for _, balancer := range balancers {
 		ids[balancer.ID] = true

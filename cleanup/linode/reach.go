@@ -9,15 +9,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/cloud/linode"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	linodeclient "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/client"
 )
 
 // reach is how a NodeBalancer gets to its nodes: by private address if nothing is set.
 type reach struct {
 	ipv6 bool
 	// subnet is the one that the CCM names with every backend.
-	subnet *linode.Attachment
+	subnet *linodeclient.Attachment
 	// problem says why the CCM can't add any backend.
 	problem string
 }
@@ -46,20 +46,20 @@ func (b balancers) reachOf(ctx context.Context, service *corev1.Service, v *view
 }
 
 // backendSubnet prefers the one that the Service names, and then one in use.
-func (v *view) backendSubnet(service *corev1.Service, attached []linode.Attachment) reach {
-	subnets := slices.DeleteFunc(slices.Clone(attached), func(a linode.Attachment) bool { return a.Purpose == "frontend" })
+func (v *view) backendSubnet(service *corev1.Service, attached []linodeclient.Attachment) reach {
+	subnets := slices.DeleteFunc(slices.Clone(attached), func(a linodeclient.Attachment) bool { return a.Purpose == "frontend" })
 	if len(subnets) == 0 {
 		return reach{}
 	}
 	if annotated, ok := service.Annotations[backendSubnetAnnotation]; ok {
 		id, _ := strconv.Atoi(annotated)
-		if i := slices.IndexFunc(subnets, func(a linode.Attachment) bool { return a.Subnet == id }); i >= 0 {
+		if i := slices.IndexFunc(subnets, func(a linodeclient.Attachment) bool { return a.Subnet == id }); i >= 0 {
 			return reach{subnet: &subnets[i]}
 		}
 		return reach{problem: fmt.Sprintf("the annotation %s names no backend subnet of NodeBalancer %s; set it to %d or remove it",
 			backendSubnetAnnotation, v.balancer.Label, subnets[0].Subnet)}
 	}
-	inUse := slices.IndexFunc(subnets, func(a linode.Attachment) bool {
+	inUse := slices.IndexFunc(subnets, func(a linodeclient.Attachment) bool {
 		return slices.ContainsFunc(v.backends, func(backend cleanup.Backend) bool { return backend.Settings[subnetKey] == strconv.Itoa(a.Subnet) })
 	})
 	return reach{subnet: &subnets[max(inUse, 0)]}

@@ -8,9 +8,9 @@ import (
 	"github.com/linode/linodego"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/cloud/linode"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
+	linodeclient "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/client"
 	"github.com/tidyscale/tidyscale/internal/machine"
-	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 // Backends reads every NodeBalancer in the machines' regions.
@@ -56,7 +56,7 @@ func addressesOf(machines []machine.Machine) map[machine.Address]bool {
 }
 
 // near returns the NodeBalancers in the regions of the addresses.
-func (b balancers) near(ctx context.Context, addresses map[machine.Address]bool) ([]linode.Balancer, error) {
+func (b balancers) near(ctx context.Context, addresses map[machine.Address]bool) ([]linodeclient.Balancer, error) {
 	if len(addresses) == 0 {
 		return nil, nil
 	}
@@ -66,10 +66,10 @@ func (b balancers) near(ctx context.Context, addresses map[machine.Address]bool)
 		regions[region] = true
 	}
 	all, err := b.list(ctx)
-	return slices.DeleteFunc(all, func(balancer linode.Balancer) bool { return !regions[balancer.Region] }), err
+	return slices.DeleteFunc(all, func(balancer linodeclient.Balancer) bool { return !regions[balancer.Region] }), err
 }
 
-func (b balancers) list(ctx context.Context) ([]linode.Balancer, error) {
+func (b balancers) list(ctx context.Context) ([]linodeclient.Balancer, error) {
 	all, err := b.client.Balancers(ctx)
 	if err == nil {
 		b.memory.forgetDeleted(all)
@@ -80,7 +80,7 @@ func (b balancers) list(ctx context.Context) ([]linode.Balancer, error) {
 // search goes on where a long search stopped. The backends of 200 Services take
 // longer to list than one call may last, so starting over would never end.
 // What was read before since may lack a backend, and is read again.
-func (b balancers) search(ctx context.Context, candidates []linode.Balancer, addresses map[machine.Address]bool, since time.Time) ([]cleanup.Backend, error) {
+func (b balancers) search(ctx context.Context, candidates []linodeclient.Balancer, addresses map[machine.Address]bool, since time.Time) ([]cleanup.Backend, error) {
 	readings := b.memory.takeUnfinished(since)
 	var all []cleanup.Backend
 	for _, balancer := range candidates {

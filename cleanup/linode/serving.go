@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/cloud/linode"
+	linodeclient "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/client"
 )
 
 // The annotations of the cloud controller manager (CCM), on Services and on Nodes.
@@ -38,7 +38,7 @@ func (b balancers) Serving(ctx context.Context, services []*corev1.Service, host
 		return nil, err
 	}
 	var served []cleanup.Balancer
-	found := map[*corev1.Service]*linode.Balancer{}
+	found := map[*corev1.Service]*linodeclient.Balancer{}
 	for _, service := range services {
 		balancer, problem := balancerOf(service, all)
 		if problem != "" {
@@ -63,7 +63,7 @@ func (b balancers) Serving(ctx context.Context, services []*corev1.Service, host
 	return served, nil
 }
 
-func (b balancers) share(ctx context.Context, service *corev1.Service, balancer linode.Balancer, hosts []cleanup.Host) (cleanup.Balancer, error) {
+func (b balancers) share(ctx context.Context, service *corev1.Service, balancer linodeclient.Balancer, hosts []cleanup.Host) (cleanup.Balancer, error) {
 	v, err := b.read(ctx, balancer, func(config linodego.NodeBalancerConfig) bool { return nodePort(service, config) != 0 })
 	if err != nil {
 		return cleanup.Balancer{}, err

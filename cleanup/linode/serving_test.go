@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	simulator "github.com/tidyscale/tidyscale/internal/sim/linode"
+	linodesim "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/sim"
 )
 
 const annotation = "service.beta.kubernetes.io/linode-loadbalancer-"
@@ -22,18 +22,18 @@ func (f *fixture) serving(service *corev1.Service, hosts ...cleanup.Host) []clea
 }
 
 func TestAServicesNodeBalancerIsFoundAsTheControllerManagerFindsIt(t *testing.T) {
-	f := newFixture(t, simulator.Options{})
-	add := func(settings simulator.Balancer) (string, corev1.LoadBalancerIngress) {
+	f := newFixture(t, linodesim.Options{})
+	add := func(settings linodesim.Balancer) (string, corev1.LoadBalancerIngress) {
 		service := f.world.AddBalancer(settings)
 		ingress := service.Status.LoadBalancer.Ingress[0]
 		service.Status.LoadBalancer.Ingress[0].IP = ""
 		return f.serving(service)[0].ID, ingress
 	}
-	own, published := add(simulator.Balancer{Service: "own"})
-	other, _ := add(simulator.Balancer{Service: "other"})
+	own, published := add(linodesim.Balancer{Service: "own"})
+	other, _ := add(linodesim.Balancer{Service: "other"})
 	shared := netip.MustParseAddr("10.1.0.2")
-	firstTwin, first := add(simulator.Balancer{Service: "first-twin", VPC: 71, Frontend: shared})
-	secondTwin, second := add(simulator.Balancer{Service: "second-twin", VPC: 72, Frontend: shared})
+	firstTwin, first := add(linodesim.Balancer{Service: "first-twin", VPC: 71, Frontend: shared})
+	secondTwin, second := add(linodesim.Balancer{Service: "second-twin", VPC: 72, Frontend: shared})
 	const problem, nothing = "a problem", ""
 	for name, c := range map[string]struct {
 		id, frontend string
@@ -51,7 +51,7 @@ func TestAServicesNodeBalancerIsFoundAsTheControllerManagerFindsIt(t *testing.T)
 		"an annotation that names nothing":    {id: "7", ingress: published, want: problem},
 		"the first of two with one address":   {ingress: first, want: firstTwin},
 		"the second of them":                  {ingress: second, want: problem},
-		"the second, by its frontend subnet":  {ingress: second, frontend: strconv.Itoa(simulator.FrontendSubnet(72)), want: secondTwin},
+		"the second, by its frontend subnet":  {ingress: second, frontend: strconv.Itoa(linodesim.FrontendSubnet(72)), want: secondTwin},
 		"a frontend subnet that it is not in": {ingress: published, frontend: "5", want: nothing},
 	} {
 		service := f.world.Service()
@@ -69,11 +69,11 @@ func TestAServicesNodeBalancerIsFoundAsTheControllerManagerFindsIt(t *testing.T)
 }
 
 func TestBackendsGoInTheBackendSubnetAndNeverInTheFrontendOne(t *testing.T) {
-	f := newFixture(t, simulator.Options{Reach: simulator.ByVPC, Frontend: true})
-	host := f.host(f.world.AddLinode(simulator.Linode{VPC: simulator.VPC}))
-	frontend := simulator.FrontendSubnet(simulator.VPC)
+	f := newFixture(t, linodesim.Options{Reach: linodesim.ByVPC, Frontend: true})
+	host := f.host(f.world.AddLinode(linodesim.Linode{VPC: linodesim.VPC}))
+	frontend := linodesim.FrontendSubnet(linodesim.VPC)
 	// The first is added to an empty NodeBalancer, and the second beside it.
-	for _, host := range []cleanup.Host{host, f.host(f.world.AddLinode(simulator.Linode{VPC: simulator.VPC}))} {
+	for _, host := range []cleanup.Host{host, f.host(f.world.AddLinode(linodesim.Linode{VPC: linodesim.VPC}))} {
 		f.must(f.cloud.Balancers.AddBackend(t.Context(), f.serving(f.world.Service(), host)[0].Wanted[0]))
 	}
 	nodes := f.world.Nodes(web)
@@ -91,10 +91,10 @@ func TestBackendsGoInTheBackendSubnetAndNeverInTheFrontendOne(t *testing.T) {
 }
 
 func TestTheOldExclusionAnnotationHoldsUnlessTheControllerManagerIgnoresIt(t *testing.T) {
-	f := newFixture(t, simulator.Options{})
+	f := newFixture(t, linodesim.Options{})
 	var hosts []cleanup.Host
 	for range 3 {
-		hosts = append(hosts, f.host(f.world.AddLinode(simulator.Linode{})))
+		hosts = append(hosts, f.host(f.world.AddLinode(linodesim.Linode{})))
 	}
 	for _, host := range hosts[1:] {
 		host.Node.Annotations["node.k8s.linode.com/exclude-from-nb"] = ""
@@ -105,11 +105,11 @@ func TestTheOldExclusionAnnotationHoldsUnlessTheControllerManagerIgnoresIt(t *te
 }
 
 func TestAPortWhoseProtocolAnAnnotationSetIsStillTheServices(t *testing.T) {
-	f := newFixture(t, simulator.Options{})
-	service := f.world.AddBalancer(simulator.Balancer{Service: "dns", Ports: twoPorts[1:]})
+	f := newFixture(t, linodesim.Options{})
+	service := f.world.AddBalancer(linodesim.Balancer{Service: "dns", Ports: twoPorts[1:]})
 	service.Annotations = map[string]string{annotation + "default-protocol": "udp"}
 	service.Spec.Ports[0].Protocol = corev1.ProtocolTCP
-	for _, backend := range f.serving(service, f.host(f.world.AddLinode(simulator.Linode{})))[0].Wanted {
+	for _, backend := range f.serving(service, f.host(f.world.AddLinode(linodesim.Linode{})))[0].Wanted {
 		f.must(f.cloud.Balancers.AddBackend(t.Context(), backend))
 	}
 	equal(t, len(f.world.Nodes("dns")), 1)
@@ -125,9 +125,9 @@ func TestWantedBackendsUseTheAddressThatTheControllerManagerWould(t *testing.T) 
 		want                 string
 	}{
 		"private, by the Node's annotation":     {want: private},
-		"an empty NodeBalancer in a VPC":        {vpc: simulator.VPC, want: vpc},
-		"like the VPC backends":                 {vpc: simulator.VPC, present: "10.0.0.9", want: vpc},
-		"like the IPv6 backends":                {vpc: simulator.VPC, present: "2001:db8::9", want: ipv6},
+		"an empty NodeBalancer in a VPC":        {vpc: linodesim.VPC, want: vpc},
+		"like the VPC backends":                 {vpc: linodesim.VPC, present: "10.0.0.9", want: vpc},
+		"like the IPv6 backends":                {vpc: linodesim.VPC, present: "2001:db8::9", want: ipv6},
 		"IPv6 by the Service's annotation":      {present: "192.168.128.9", ipv6Setting: "true", want: ipv6},
 		"IPv6 turned off by it":                 {present: "2001:db8::9", ipv6Setting: "false", want: private},
 		"a node outside the NodeBalancer's VPC": {vpc: 72, want: none},
@@ -135,19 +135,19 @@ func TestWantedBackendsUseTheAddressThatTheControllerManagerWould(t *testing.T) 
 			h.Node.Annotations, h.Node.InternalIPs[0] = nil, netip.MustParseAddr(private)
 		}},
 		"uninitialized, private":  {want: private, edit: uninitialize},
-		"uninitialized, in a VPC": {vpc: simulator.VPC, want: vpc, edit: uninitialize},
+		"uninitialized, in a VPC": {vpc: linodesim.VPC, want: vpc, edit: uninitialize},
 		"uninitialized, IPv6":     {ipv6Setting: "true", want: ipv6, edit: uninitialize},
 		"an annotation with someone else's address": {want: none, edit: func(h cleanup.Host) {
 			h.Node.Annotations["node.k8s.linode.com/private-ip"] = "192.168.128.77"
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := newFixture(t, simulator.Options{})
-			host := f.host(f.world.AddLinode(simulator.Linode{VPC: simulator.VPC}))
+			f := newFixture(t, linodesim.Options{})
+			host := f.host(f.world.AddLinode(linodesim.Linode{VPC: linodesim.VPC}))
 			if c.edit != nil {
 				c.edit(host)
 			}
-			service := f.world.AddBalancer(simulator.Balancer{Service: "shop", VPC: c.vpc})
+			service := f.world.AddBalancer(linodesim.Balancer{Service: "shop", VPC: c.vpc})
 			if c.ipv6Setting != "" {
 				service.Annotations = map[string]string{annotation + "enable-ipv6-backends": c.ipv6Setting}
 			}
@@ -167,10 +167,10 @@ func TestWantedBackendsUseTheAddressThatTheControllerManagerWould(t *testing.T) 
 }
 
 func TestEachOfTheServicesPortsWantsEachNodeUnderALabelThatFits(t *testing.T) {
-	f := newFixture(t, simulator.Options{})
-	service := f.world.AddBalancer(simulator.Balancer{Service: "dns", Ports: append([]corev1.ServicePort{{Protocol: corev1.ProtocolTCP, Port: 22, NodePort: 30022}}, twoPorts...)})
+	f := newFixture(t, linodesim.Options{})
+	service := f.world.AddBalancer(linodesim.Balancer{Service: "dns", Ports: append([]corev1.ServicePort{{Protocol: corev1.ProtocolTCP, Port: 22, NodePort: 30022}}, twoPorts...)})
 	service.Spec.Ports = twoPorts
-	short, long := f.host(f.world.AddLinode(simulator.Linode{})), f.host(f.world.AddLinode(simulator.Linode{}))
+	short, long := f.host(f.world.AddLinode(linodesim.Linode{})), f.host(f.world.AddLinode(linodesim.Linode{}))
 	short.Node.Name, long.Node.Name = "a", strings.Repeat("b", 40)
 	for _, backend := range f.serving(service, short, long)[0].Wanted {
 		f.must(f.cloud.Balancers.AddBackend(t.Context(), backend))

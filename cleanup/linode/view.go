@@ -9,21 +9,21 @@ import (
 	"github.com/linode/linodego"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/cloud/linode"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	linodeclient "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/client"
 )
 
 // view is one reading of some of a NodeBalancer's configs.
 type view struct {
-	balancer linode.Balancer
+	balancer linodeclient.Balancer
 	configs  []linodego.NodeBalancerConfig
 	backends []cleanup.Backend
 	// vpcs is read only if a backend is in a VPC.
-	vpcs []linode.Attachment
+	vpcs []linodeclient.Attachment
 }
 
 // read leaves out a NodeBalancer or a config that is deleted meanwhile.
-func (b balancers) read(ctx context.Context, balancer linode.Balancer, wanted func(linodego.NodeBalancerConfig) bool) (*view, error) {
+func (b balancers) read(ctx context.Context, balancer linodeclient.Balancer, wanted func(linodego.NodeBalancerConfig) bool) (*view, error) {
 	v := &view{balancer: balancer}
 	configs, err := b.client.Configs(ctx, balancer.ID)
 	if err != nil && !fault.Is(err, fault.NotFound) {
@@ -33,7 +33,7 @@ func (b balancers) read(ctx context.Context, balancer linode.Balancer, wanted fu
 		if !wanted(config) {
 			continue
 		}
-		nodes, err := b.client.Backends(ctx, linode.Port{Balancer: balancer.ID, Config: config.ID})
+		nodes, err := b.client.Backends(ctx, linodeclient.Port{Balancer: balancer.ID, Config: config.ID})
 		if fault.Is(err, fault.NotFound) {
 			continue
 		}
@@ -55,7 +55,7 @@ func (b balancers) read(ctx context.Context, balancer linode.Balancer, wanted fu
 }
 
 // attachments reads them once, since they are fixed when a NodeBalancer is made.
-func (b balancers) attachments(ctx context.Context, balancer int) ([]linode.Attachment, error) {
+func (b balancers) attachments(ctx context.Context, balancer int) ([]linodeclient.Attachment, error) {
 	if known := b.memory.attachmentsOf(balancer); known != nil {
 		return known, nil
 	}
@@ -74,9 +74,9 @@ func (v *view) add(config linodego.NodeBalancerConfig, nodes []linodego.NodeBala
 			// What is not an address points at no machine.
 			continue
 		}
-		var vpc *linode.Attachment
+		var vpc *linodeclient.Attachment
 		if inVPC(node) {
-			i := slices.IndexFunc(v.vpcs, func(c linode.Attachment) bool { return c.ID == node.VPCConfigID })
+			i := slices.IndexFunc(v.vpcs, func(c linodeclient.Attachment) bool { return c.ID == node.VPCConfigID })
 			if i < 0 {
 				return fault.Errorf(fault.TryLater, "backend %d of NodeBalancer %d is in a VPC that the NodeBalancer doesn't list", node.ID, v.balancer.ID)
 			}
@@ -90,7 +90,7 @@ func (v *view) add(config linodego.NodeBalancerConfig, nodes []linodego.NodeBala
 }
 
 // backend describes a present or a wanted node of a config.
-func (v *view) backend(config linodego.NodeBalancerConfig, node linodego.NodeBalancerNode, target netip.AddrPort, vpc *linode.Attachment) cleanup.Backend {
+func (v *view) backend(config linodego.NodeBalancerConfig, node linodego.NodeBalancerNode, target netip.AddrPort, vpc *linodeclient.Attachment) cleanup.Backend {
 	backend := cleanup.Backend{
 		Balancer:     strconv.Itoa(v.balancer.ID),
 		BalancerName: v.balancer.Label,

@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
@@ -57,7 +57,7 @@ func (b *balancers) OpenPort(ctx context.Context, closed cleanup.ClosedPort) err
 	}
 	defer release()
 	err = until(ctx, replacePatience, "other writers still change the port", func() (bool, error) {
-		p, err := cloud.Get[port](ctx, neutron, "port", "ports", closed.ID)
+		p, err := openstackclient.Get[port](ctx, neutron, "port", "ports", closed.ID)
 		switch {
 		case err != nil:
 			return false, err

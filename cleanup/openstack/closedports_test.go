@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/precondition"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim/network"
 	"github.com/tidyscale/tidyscale/internal/machine"
-	"github.com/tidyscale/tidyscale/internal/proviso"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack/network"
 )
 
 func (p *project) closedPorts(hosts ...cleanup.Host) []cleanup.ClosedPort {
@@ -23,7 +23,7 @@ func (p *project) groupsOf(portID string) []string {
 	type port struct {
 		Groups []string `json:"security_groups"`
 	}
-	return must(cloud.Get[port](p.t.Context(), must(p.client.Network(p.t.Context()))(p.t), "port", "ports", portID))(p.t).Groups
+	return must(openstackclient.Get[port](p.t.Context(), must(p.client.Network(p.t.Context()))(p.t), "port", "ports", portID))(p.t).Groups
 }
 
 // plugged returns a Node at that address, on a port with further fields.
@@ -119,11 +119,11 @@ func TestEveryRepairCanBeWithdrawn(t *testing.T) {
 		service, host := p.net.Service(), p.host("node", false)
 		service.Spec.HealthCheckNodePort = 32000
 		b := p.serving(service, host)[0]
-		ctx := proviso.Unless(t.Context(), func() (bool, error) { return true, nil })
+		ctx := precondition.Unless(t.Context(), func() (bool, error) { return true, nil })
 		for i, err := range []error{
 			p.firewall().AddRule(ctx, b.MissingRules[0]), p.firewall().OpenPort(ctx, b.ClosedPorts[0]), p.Balancers.AddBackend(ctx, b.Wanted[0]),
 		} {
-			if !errors.Is(err, proviso.ErrWithdrawn) {
+			if !errors.Is(err, precondition.ErrWithdrawn) {
 				t.Errorf("repair %d: got %v", i, err)
 			}
 		}

@@ -8,7 +8,7 @@ package openstack
 
 import (
 	"github.com/tidyscale/tidyscale/cleanup"
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 )
 
 // Options is what the cloud can't be asked.
@@ -33,10 +33,10 @@ type Options struct {
 type Class struct{ Subnet, MemberSubnet string }
 
 // New returns a project's adapters. It makes no request.
-func New(client *cloud.Client, options Options) cleanup.Cloud {
+func New(client *openstackclient.Client, options Options) cleanup.Cloud {
 	c := cleanup.Cloud{
 		Name:     "openstack",
-		Naming:   cloud.Naming,
+		Naming:   openstackclient.Naming,
 		Machines: machines{client},
 		Hooks:    []cleanup.Hook{&addressPairs{client: client}},
 	}

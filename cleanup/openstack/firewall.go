@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 )
 
 type securityGroup struct {
@@ -97,7 +97,7 @@ func (b *balancers) MissingRules(ctx context.Context, rules []cleanup.Rule) ([]c
 	if len(groups) <= valuesPerRequest {
 		query["security_group_id"] = groups
 	}
-	present, err := cloud.List[groupRule](ctx, neutron, query, "security-group-rules")
+	present, err := openstackclient.List[groupRule](ctx, neutron, query, "security-group-rules")
 	if err != nil {
 		return nil, fmt.Errorf("listing security group rules: %w", err)
 	}
@@ -145,12 +145,12 @@ func (b *balancers) AddRule(ctx context.Context, rule cleanup.Rule) error {
 	if err != nil {
 		return err
 	}
-	_, err = neutron.Post(ctx, cloud.URL(neutron, "security-group-rules"), map[string]groupRule{"security_group_rule": { //nolint:bodyclose // The SDK closes it.
+	_, err = neutron.Post(ctx, openstackclient.URL(neutron, "security-group-rules"), map[string]groupRule{"security_group_rule": { //nolint:bodyclose // The SDK closes it.
 		GroupID: rule.Group, Description: "Restored by tidyscale",
 		Direction: "ingress", EtherType: etherType(rule.Source), Protocol: strings.ToLower(string(rule.Protocol)),
 		PortMin: rule.Port, PortMax: rule.Port, RemotePrefix: rule.Source.String(),
 	}}, nil, nil)
-	err = cloud.Classify(err)
+	err = openstackclient.Classify(err)
 	if err != nil && fault.Code(err) != "SecurityGroupRuleExists" {
 		return fmt.Errorf("adding %s to security group %s: %w", rule, rule.Group, err)
 	}

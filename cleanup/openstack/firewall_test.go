@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/fault"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack/network"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim/network"
 )
 
 // ovnService has the node port 30080, and an lb-sg group with no ingress rule.

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	adapters "github.com/tidyscale/tidyscale/cleanup/openstack"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack/network"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim/network"
 )
 
 const annotationPrefix = "loadbalancer.openstack.org/"

@@ -6,13 +6,13 @@ import (
 	"net/url"
 	"slices"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
 // machines takes addresses from Neutron. Nova has only a cached copy, which
 // does not name the subnet.
-type machines struct{ client *cloud.Client }
+type machines struct{ client *openstackclient.Client }
 
 // fewServers is how many are cheaper to read one by one than to list.
 const fewServers = 4
@@ -30,7 +30,7 @@ func (m machines) List(ctx context.Context) ([]machine.Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	ports, err := cloud.List[port](ctx, neutron, url.Values{"project_id": {session.Project.ID}, "fields": portFields}, "ports")
+	ports, err := openstackclient.List[port](ctx, neutron, url.Values{"project_id": {session.Project.ID}, "fields": portFields}, "ports")
 	if err != nil {
 		return nil, fmt.Errorf("listing ports: %w", err)
 	}
@@ -38,7 +38,7 @@ func (m machines) List(ctx context.Context) ([]machine.Machine, error) {
 }
 
 func (m machines) Describe(ctx context.Context, ids []string) ([]machine.Machine, error) {
-	var listed []cloud.Server
+	var listed []openstackclient.Server
 	if len(ids) > fewServers {
 		var err error
 		listed, err = m.client.Servers(ctx, "")
@@ -46,9 +46,9 @@ func (m machines) Describe(ctx context.Context, ids []string) ([]machine.Machine
 			return nil, err
 		}
 	}
-	var servers []cloud.Server
+	var servers []openstackclient.Server
 	for _, id := range ids {
-		if at := slices.IndexFunc(listed, func(s cloud.Server) bool { return s.ID == id }); at >= 0 {
+		if at := slices.IndexFunc(listed, func(s openstackclient.Server) bool { return s.ID == id }); at >= 0 {
 			servers = append(servers, listed[at])
 			continue
 		}
@@ -73,7 +73,7 @@ func (m machines) Gone(ctx context.Context, id string) (bool, error) {
 	return gone, err
 }
 
-func join(servers []cloud.Server, ports []port) []machine.Machine {
+func join(servers []openstackclient.Server, ports []port) []machine.Machine {
 	addresses := map[string][]machine.Address{}
 	for _, p := range ports {
 		addresses[p.DeviceID] = append(addresses[p.DeviceID], p.addresses()...)

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
@@ -75,7 +75,7 @@ func TestAnEditedOrLeavingMemberIsSeen(t *testing.T) {
 }
 
 func (p *project) poolIDs() (ids []string) {
-	for _, pool := range must(cloud.List[struct{ ID string }](p.t.Context(), must(p.client.Octavia(p.t.Context()))(p.t), nil, "lbaas", "pools"))(p.t) {
+	for _, pool := range must(openstackclient.List[struct{ ID string }](p.t.Context(), must(p.client.Octavia(p.t.Context()))(p.t), nil, "lbaas", "pools"))(p.t) {
 		ids = append(ids, pool.ID)
 	}
 	return ids

@@ -12,8 +12,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 )
 
 const changePatience = 2 * time.Minute
@@ -28,7 +28,7 @@ func (b *balancers) RemoveBackend(ctx context.Context, backend cleanup.Backend) 
 		// Under another id, the member is a newer node's.
 		return backend.ID != "" && found.ID != backend.ID
 	}, func(octavia *gophercloud.ServiceClient, found *member) error {
-		_, err := octavia.Delete(ctx, cloud.URL(octavia, "lbaas", "pools", backend.Pool, "members", found.ID), nil) //nolint:bodyclose // The SDK closes it.
+		_, err := octavia.Delete(ctx, openstackclient.URL(octavia, "lbaas", "pools", backend.Pool, "members", found.ID), nil) //nolint:bodyclose // The SDK closes it.
 		return err
 	})
 	if err != nil && !fault.Is(err, fault.NotFound) {
@@ -47,7 +47,7 @@ func (b *balancers) AddBackend(ctx context.Context, backend cleanup.Backend) err
 		failed = found != nil && found.Status == "ERROR"
 		return found != nil && found.Status != pendingDelete && found.Status != "PENDING_CREATE"
 	}, func(octavia *gophercloud.ServiceClient, _ *member) error {
-		_, err := octavia.Post(ctx, cloud.URL(octavia, "lbaas", "pools", backend.Pool, "members"), map[string]member{"member": wanted}, nil, nil) //nolint:bodyclose // The SDK closes it.
+		_, err := octavia.Post(ctx, openstackclient.URL(octavia, "lbaas", "pools", backend.Pool, "members"), map[string]member{"member": wanted}, nil, nil) //nolint:bodyclose // The SDK closes it.
 		return err
 	})
 	if err == nil && failed {
@@ -75,7 +75,7 @@ func (b *balancers) change(ctx context.Context, backend cleanup.Backend, done fu
 	accepted := false
 	return until(ctx, changePatience, "the load balancer is still busy", func() (bool, error) {
 		// In this order, an ACTIVE status vouches for the member that is read next.
-		lb, err := cloud.Get[loadBalancer](ctx, octavia, "loadbalancer", "lbaas", "loadbalancers", backend.Balancer)
+		lb, err := openstackclient.Get[loadBalancer](ctx, octavia, "loadbalancer", "lbaas", "loadbalancers", backend.Balancer)
 		if err != nil {
 			return false, err
 		}
@@ -90,9 +90,9 @@ func (b *balancers) change(ctx context.Context, backend cleanup.Backend, done fu
 		case accepted:
 			return false, fault.Errorf(fault.TryLater, "Octavia accepted the change and did not make it")
 		}
-		err = cloud.Classify(submit(octavia, found))
+		err = openstackclient.Classify(submit(octavia, found))
 		accepted = err == nil
-		if cloud.Status(err) == http.StatusConflict && fault.Is(err, fault.TryLater) {
+		if openstackclient.Status(err) == http.StatusConflict && fault.Is(err, fault.TryLater) {
 			return false, nil
 		}
 		return false, err
@@ -106,7 +106,7 @@ func findMember(ctx context.Context, octavia *gophercloud.ServiceClient, backend
 	if backend.Address.IP.Is4() {
 		query.Set("address", backend.Address.IP.String())
 	}
-	members, err := cloud.List[member](ctx, octavia, query, "lbaas", "pools", backend.Pool, "members")
+	members, err := openstackclient.List[member](ctx, octavia, query, "lbaas", "pools", backend.Pool, "members")
 	if at := slices.IndexFunc(members, func(m member) bool { return m.Address == backend.Address.IP && m.Port == backend.Port }); at >= 0 {
 		return &members[at], nil
 	}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
@@ -65,14 +65,14 @@ const valuesPerRequest = 20
 
 // listWhere reads the items of a Neutron collection whose attribute has one of
 // the values. With no values it reads nothing, where Neutron would list all.
-func listWhere[T any](ctx context.Context, client *cloud.Client, collection, attribute string, values, fields []string) ([]T, error) {
+func listWhere[T any](ctx context.Context, client *openstackclient.Client, collection, attribute string, values, fields []string) ([]T, error) {
 	neutron, err := client.Network(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var all []T
 	for chunk := range slices.Chunk(distinct(values), valuesPerRequest) {
-		items, err := cloud.List[T](ctx, neutron, url.Values{attribute: chunk, "fields": fields}, collection)
+		items, err := openstackclient.List[T](ctx, neutron, url.Values{attribute: chunk, "fields": fields}, collection)
 		if err != nil {
 			return nil, fmt.Errorf("listing %s: %w", collection, err)
 		}
@@ -87,7 +87,7 @@ func distinct(values []string) []string {
 }
 
 // readSubnets returns, by id, those of the subnets that the project can see.
-func readSubnets(ctx context.Context, client *cloud.Client, ids []string) (map[string]subnet, error) {
+func readSubnets(ctx context.Context, client *openstackclient.Client, ids []string) (map[string]subnet, error) {
 	found, err := listWhere[subnet](ctx, client, "subnets", "id", ids, subnetFields)
 	byID := make(map[string]subnet, len(found))
 	for _, s := range found {
@@ -97,7 +97,7 @@ func readSubnets(ctx context.Context, client *cloud.Client, ids []string) (map[s
 }
 
 // readNetworks reads the addresses' subnets, and all ports of their networks.
-func readNetworks(ctx context.Context, client *cloud.Client, addresses []machine.Address) (map[string]subnet, []port, error) {
+func readNetworks(ctx context.Context, client *openstackclient.Client, addresses []machine.Address) (map[string]subnet, []port, error) {
 	var subnetIDs, networkIDs []string
 	for _, address := range addresses {
 		subnetIDs = append(subnetIDs, address.Network)

@@ -10,11 +10,11 @@ import (
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	adapters "github.com/tidyscale/tidyscale/cleanup/openstack"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim/network"
 	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack/network"
 )
 
 func address(subnet, ip string) machine.Address {
@@ -71,7 +71,7 @@ func TestAServerOfAnUnreachableCellStillExists(t *testing.T) {
 		for i := range 25 {
 			ids = append(ids, p.host(fmt.Sprint("node-", i), false).Machine.ID)
 		}
-		p.sim.SetFaults(openstack.Faults{CellDown: true})
+		p.sim.SetFaults(openstacksim.Faults{CellDown: true})
 		described := must(p.Machines.Describe(t.Context(), ids))(t)
 		if len(described) != len(ids) || slices.ContainsFunc(described, func(m machine.Machine) bool { return len(m.Addresses) != 1 }) {
 			t.Errorf("described %v", described)

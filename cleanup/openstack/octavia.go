@@ -9,12 +9,12 @@ import (
 	"strings"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
 type balancers struct {
-	client  *cloud.Client
+	client  *openstackclient.Client
 	options Options
 	changes locks
 	habits  habits
@@ -73,7 +73,7 @@ const (
 // Backends looks in every pool of the project: Octavia lists members no other way.
 func (b *balancers) Backends(ctx context.Context, machines []machine.Machine) ([]cleanup.Backend, error) {
 	lbs, err := b.loadBalancers(ctx)
-	if errors.Is(err, cloud.ErrNoService) {
+	if errors.Is(err, openstackclient.ErrNoService) {
 		return nil, nil
 	}
 	if err != nil {

@@ -12,11 +12,11 @@ import (
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	adapters "github.com/tidyscale/tidyscale/cleanup/openstack"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim/network"
 	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack/network"
 )
 
 func (p *project) serving(service *corev1.Service, hosts ...cleanup.Host) []cleanup.Balancer {
@@ -118,7 +118,7 @@ func TestAMemberBeyondItsSubnetIsAMachinesOnlyByName(t *testing.T) {
 
 func TestACloudWithoutOctaviaHasNoBackends(t *testing.T) {
 	inProject(t, func(t *testing.T, p *project) {
-		p.sim.SetCatalog(openstack.Catalog{Omit: []string{"load-balancer"}})
+		p.sim.SetCatalog(openstacksim.Catalog{Omit: []string{"load-balancer"}})
 		if backends, served := p.backends(), p.serving(p.net.Service(), p.host("node", true)); len(backends)+len(served) > 0 {
 			t.Errorf("got %v and %v", backends, served)
 		}

@@ -11,8 +11,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	"golang.org/x/sync/errgroup"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
@@ -42,7 +42,7 @@ func (b *balancers) pools(ctx context.Context, lbs []loadBalancer) ([]*pool, err
 }
 
 // listOwn names the project, or an administrator would get every project's.
-func listOwn[T any](ctx context.Context, client *cloud.Client, collection string) ([]T, error) {
+func listOwn[T any](ctx context.Context, client *openstackclient.Client, collection string) ([]T, error) {
 	octavia, err := client.Octavia(ctx)
 	if err != nil {
 		return nil, err
@@ -51,8 +51,8 @@ func listOwn[T any](ctx context.Context, client *cloud.Client, collection string
 	if err != nil {
 		return nil, err
 	}
-	items, err := cloud.List[T](ctx, octavia, url.Values{"project_id": {session.Project.ID}}, "lbaas", collection)
-	if cloud.Status(err) == http.StatusForbidden {
+	items, err := openstackclient.List[T](ctx, octavia, url.Values{"project_id": {session.Project.ID}}, "lbaas", collection)
+	if openstackclient.Status(err) == http.StatusForbidden {
 		return nil, fmt.Errorf("listing %s: %w; grant the role load-balancer_member, or set loadBalancers.ignore", collection, err)
 	}
 	if err != nil {
@@ -105,7 +105,7 @@ func subnetsOf(pools []*pool) (ids []string) {
 }
 
 func (p *pool) readMembers(ctx context.Context, octavia *gophercloud.ServiceClient) (err error) {
-	p.members, err = cloud.List[member](ctx, octavia, nil, "lbaas", "pools", p.ID, "members")
+	p.members, err = openstackclient.List[member](ctx, octavia, nil, "lbaas", "pools", p.ID, "members")
 	if fault.Is(err, fault.NotFound) {
 		return fault.Errorf(fault.TryLater, "pool %s was deleted while it was being read", p.ID)
 	}

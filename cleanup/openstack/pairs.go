@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
@@ -17,7 +17,7 @@ import (
 const AddressPairsHook = "address-pairs"
 
 type addressPairs struct {
-	client *cloud.Client
+	client *openstackclient.Client
 	ports  locks
 }
 
@@ -71,7 +71,7 @@ func (h *addressPairs) neighbours(ctx context.Context, departures []cleanup.Depa
 // liveServers leaves out a Node that has no pod CIDR yet: it may be about to
 // get the one that was freed.
 func liveServers(ports []port, live *machine.Nodes) map[string]bool {
-	index := machine.NewIndex(cloud.Naming)
+	index := machine.NewIndex(openstackclient.Naming)
 	var servers []string
 	for _, p := range ports {
 		if _, known := index.Position(p.server()); !known && p.server() != "" {
@@ -114,7 +114,7 @@ func (h *addressPairs) Remove(ctx context.Context, leftover cleanup.Leftover) er
 	}
 	defer release()
 	err = until(ctx, replacePatience, "other writers still put it back", func() (bool, error) {
-		p, err := cloud.Get[port](ctx, neutron, "port", "ports", portID)
+		p, err := openstackclient.Get[port](ctx, neutron, "port", "ports", portID)
 		if err != nil || !slices.Contains(p.Pairs, doomed) {
 			return true, err
 		}

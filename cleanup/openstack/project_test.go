@@ -11,11 +11,11 @@ import (
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	adapters "github.com/tidyscale/tidyscale/cleanup/openstack"
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim/network"
 	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack/network"
 )
 
 type object = map[string]any
@@ -24,16 +24,16 @@ type object = map[string]any
 type project struct {
 	cleanup.Cloud
 	t      *testing.T
-	sim    *openstack.Cloud
+	sim    *openstacksim.Cloud
 	net    *network.Network
-	client *cloud.Client
+	client *openstackclient.Client
 	wire   *sim.Wire
 }
 
 func inProject(t *testing.T, test func(*testing.T, *project)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		p := &project{t: t, sim: openstack.New(0)}
+		p := &project{t: t, sim: openstacksim.New(0)}
 		p.net = p.sim.Network()
 		p.net.SetPageSize(2)
 		p.client, p.wire = p.sim.Connect(t)
@@ -76,7 +76,7 @@ func (p *project) octavia(path, key string, fields object) string {
 
 func (p *project) portOf(m machine.Machine) string {
 	neutron := must(p.client.Network(p.t.Context()))(p.t)
-	return must(cloud.List[struct{ ID string }](p.t.Context(), neutron, map[string][]string{"device_id": {m.ID}}, "ports"))(p.t)[0].ID
+	return must(openstackclient.List[struct{ ID string }](p.t.Context(), neutron, map[string][]string{"device_id": {m.ID}}, "ports"))(p.t)[0].ID
 }
 
 // host boots a server that is a Node, and may be a member of the Service's pool.

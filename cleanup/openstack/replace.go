@@ -8,7 +8,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 )
 
 // replacePatience is how long we compete with other writers of one list.
@@ -27,9 +27,9 @@ func replaceList[T any](ctx context.Context, neutron *gophercloud.ServiceClient,
 	if revision != nil {
 		options.MoreHeaders = map[string]string{"If-Match": fmt.Sprintf("revision_number=%d", *revision)}
 	}
-	_, err := neutron.Put(ctx, cloud.URL(neutron, path...), update, nil, options) //nolint:bodyclose // The SDK closes it.
-	err = cloud.Classify(err)
-	if cloud.Status(err) == http.StatusPreconditionFailed {
+	_, err := neutron.Put(ctx, openstackclient.URL(neutron, path...), update, nil, options) //nolint:bodyclose // The SDK closes it.
+	err = openstackclient.Classify(err)
+	if openstackclient.Status(err) == http.StatusPreconditionFailed {
 		return nil
 	}
 	return err

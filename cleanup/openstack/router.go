@@ -7,13 +7,13 @@ import (
 	"slices"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
 type router struct {
-	client   *cloud.Client
+	client   *openstackclient.Client
 	options  Options
 	rewrites locks
 }
@@ -60,7 +60,7 @@ func (r *router) table(ctx context.Context, id string) (cleanup.RouteTable, erro
 	if err != nil {
 		return cleanup.RouteTable{}, err
 	}
-	body, err := cloud.Get[routerBody](ctx, neutron, "router", "routers", id)
+	body, err := openstackclient.Get[routerBody](ctx, neutron, "router", "routers", id)
 	if err != nil {
 		return cleanup.RouteTable{}, err
 	}

@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/fault"
-	"github.com/tidyscale/tidyscale/internal/proviso"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/precondition"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim/network"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack/network"
 )
 
 func podRoute(n int) sim.Route {
@@ -113,8 +113,8 @@ func TestWithOVNARemovalCanBeWithdrawnUntilTheListIsWritten(t *testing.T) {
 	inProject(t, func(t *testing.T, p *project) {
 		route, read := p.ovnRoutes(1)[0], false
 		p.after(1, http.MethodGet, network.RouterID, func() { read = true })
-		ctx := proviso.Unless(t.Context(), func() (bool, error) { return read, nil })
-		if err := p.Router.RemoveRoute(ctx, route); !errors.Is(err, proviso.ErrWithdrawn) {
+		ctx := precondition.Unless(t.Context(), func() (bool, error) { return read, nil })
+		if err := p.Router.RemoveRoute(ctx, route); !errors.Is(err, precondition.ErrWithdrawn) {
 			t.Errorf("got %v", err)
 		}
 		p.wantRoutes(podRoute(0))

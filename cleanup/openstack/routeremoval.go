@@ -9,8 +9,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 )
 
 // RemoveRoute always tries the atomic call first. The list of extensions can't
@@ -37,7 +37,7 @@ func (r *router) RemoveRoute(ctx context.Context, route cleanup.Route) error {
 
 // lacksCall reports whether Neutron itself said that it has no such endpoint.
 func lacksCall(err error) bool {
-	return cloud.Status(err) == http.StatusNotFound && fault.Is(err, fault.Permanent)
+	return openstackclient.Status(err) == http.StatusNotFound && fault.Is(err, fault.Permanent)
 }
 
 func removeAtomically(ctx context.Context, neutron *gophercloud.ServiceClient, route cleanup.Route) error {
@@ -57,9 +57,9 @@ func removeSpellings(ctx context.Context, neutron *gophercloud.ServiceClient, ro
 	var reply struct {
 		Router routerBody `json:"router"`
 	}
-	_, err := neutron.Put(ctx, cloud.URL(neutron, "routers", route.Table, "remove_extraroutes"), //nolint:bodyclose // The SDK closes it.
+	_, err := neutron.Put(ctx, openstackclient.URL(neutron, "routers", route.Table, "remove_extraroutes"), //nolint:bodyclose // The SDK closes it.
 		listUpdate[extraRoute]{"router": {"routes": spellings}}, &reply, &gophercloud.RequestOpts{OkCodes: []int{http.StatusOK}})
-	return slices.DeleteFunc(reply.Router.Routes, func(e extraRoute) bool { return !e.is(route) }), cloud.Classify(err)
+	return slices.DeleteFunc(reply.Router.Routes, func(e extraRoute) bool { return !e.is(route) }), openstackclient.Classify(err)
 }
 
 // removeByRewriting is for Neutron with OVN, which only takes a router's whole
@@ -72,7 +72,7 @@ func (r *router) removeByRewriting(ctx context.Context, neutron *gophercloud.Ser
 	}
 	defer release()
 	return until(ctx, replacePatience, "other writers still change the router", func() (bool, error) {
-		body, err := cloud.Get[routerBody](ctx, neutron, "router", "routers", route.Table)
+		body, err := openstackclient.Get[routerBody](ctx, neutron, "router", "routers", route.Table)
 		if err != nil {
 			return false, err
 		}

@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 )
 
 // share is one Service's part of a load balancer.
@@ -40,7 +40,7 @@ func (b *balancers) shares(ctx context.Context, services []*corev1.Service) ([]s
 		return nil, nil
 	}
 	lbs, err := b.loadBalancers(ctx)
-	if errors.Is(err, cloud.ErrNoService) {
+	if errors.Is(err, openstackclient.ErrNoService) {
 		return nil, nil
 	}
 	if err != nil {

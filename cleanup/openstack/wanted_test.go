@@ -12,9 +12,9 @@ import (
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	adapters "github.com/tidyscale/tidyscale/cleanup/openstack"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim/network"
 	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack/network"
 )
 
 func TestWantedMembersFollowTheControllerManagersRules(t *testing.T) {

@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidyscale/tidyscale/internal/account"
-	"github.com/tidyscale/tidyscale/internal/admin"
+	"github.com/tidyscale/tidyscale/internal/cli/doctor"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/config"
-	"github.com/tidyscale/tidyscale/internal/doctor"
+	"github.com/tidyscale/tidyscale/internal/daemon/admin"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	hetznersim "github.com/tidyscale/tidyscale/internal/sim/hetzner"
-	openstacksim "github.com/tidyscale/tidyscale/internal/sim/openstack"
 )
 
 func TestABadCommandLineNamesItsCause(t *testing.T) {
@@ -140,7 +140,7 @@ func TestDoctorOnlyReadsAndFailsOnBadCredentials(t *testing.T) {
 	var findings []doctor.Finding
 	s.runJSON(&findings, exitFindings, "doctor", file)
 	for _, f := range findings {
-		if f.Severity != account.OK && f.Fix == "" {
+		if f.Severity != cloudprovider.OK && f.Fix == "" {
 			t.Errorf("no fix for %+v", f)
 		}
 	}

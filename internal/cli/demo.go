@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidyscale/tidyscale/internal/demo"
+	"github.com/tidyscale/tidyscale/internal/cli/demo"
 )
 
 func demoCommand() *cobra.Command {

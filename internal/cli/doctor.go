@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidyscale/tidyscale/internal/account"
-	"github.com/tidyscale/tidyscale/internal/doctor"
-	"github.com/tidyscale/tidyscale/internal/engine"
+	"github.com/tidyscale/tidyscale/internal/cli/doctor"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	"github.com/tidyscale/tidyscale/internal/daemon/engine"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/kube"
 )
@@ -49,7 +49,7 @@ Exit status: 0 if no check failed, 2 if one did, 1 if the checks could not run.`
 			if err := out.print(cmd, findings, func(w io.Writer) { printFindings(w, findings) }); err != nil {
 				return err
 			}
-			if tally(findings, account.Failure) > 0 {
+			if tally(findings, cloudprovider.Failure) > 0 {
 				return errFindings
 			}
 			return nil
@@ -89,10 +89,10 @@ func printFindings(w io.Writer, findings []doctor.Finding) {
 			fmt.Fprintf(w, "  %-8s Fix: %s\n", "", oneLine(f.Fix))
 		}
 	}
-	fmt.Fprintf(w, "\n%d ok, %s, %s\n", tally(findings, account.OK), count(tally(findings, account.Warning), "warning"), count(tally(findings, account.Failure), "failure"))
+	fmt.Fprintf(w, "\n%d ok, %s, %s\n", tally(findings, cloudprovider.OK), count(tally(findings, cloudprovider.Warning), "warning"), count(tally(findings, cloudprovider.Failure), "failure"))
 }
 
-func tally(findings []doctor.Finding, severity account.Severity) (n int) {
+func tally(findings []doctor.Finding, severity cloudprovider.Severity) (n int) {
 	for _, f := range findings {
 		if f.Severity == severity {
 			n++

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidyscale/tidyscale/internal/admin"
+	"github.com/tidyscale/tidyscale/internal/daemon/admin"
 	"github.com/tidyscale/tidyscale/internal/event"
 )
 

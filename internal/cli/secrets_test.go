@@ -9,13 +9,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/account/hetzner"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner"
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
+	linodesim "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/sim"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/config"
 	"github.com/tidyscale/tidyscale/internal/secret"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	hetznersim "github.com/tidyscale/tidyscale/internal/sim/hetzner"
-	linodesim "github.com/tidyscale/tidyscale/internal/sim/linode"
-	openstacksim "github.com/tidyscale/tidyscale/internal/sim/openstack"
 	"github.com/tidyscale/tidyscale/internal/webhook"
 	pb "github.com/tidyscale/tidyscale/proto/externalgrpc"
 )

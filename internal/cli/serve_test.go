@@ -11,13 +11,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/account/linode"
-	"github.com/tidyscale/tidyscale/internal/admin"
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/linode"
+	linodesim "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/sim"
 	"github.com/tidyscale/tidyscale/internal/config"
+	"github.com/tidyscale/tidyscale/internal/daemon/admin"
 	"github.com/tidyscale/tidyscale/internal/journal"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	hetznersim "github.com/tidyscale/tidyscale/internal/sim/hetzner"
-	linodesim "github.com/tidyscale/tidyscale/internal/sim/linode"
 	pb "github.com/tidyscale/tidyscale/proto/externalgrpc"
 )
 

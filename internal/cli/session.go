@@ -8,14 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
 	"github.com/tidyscale/tidyscale/internal/daemon"
-	"github.com/tidyscale/tidyscale/internal/engine"
+	"github.com/tidyscale/tidyscale/internal/daemon/engine"
 	"github.com/tidyscale/tidyscale/internal/kube"
 )
 
-func environment(getenv func(string) string, log *slog.Logger) account.Env {
-	return account.Env{Getenv: getenv, Log: log, UserAgent: userAgent()}
+func environment(getenv func(string) string, log *slog.Logger) cloudprovider.Env {
+	return cloudprovider.Env{Getenv: getenv, Log: log, UserAgent: userAgent()}
 }
 
 func userAgent() string { return "tidyscale/" + thisBuild().Version }

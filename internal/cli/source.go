@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
 	"github.com/tidyscale/tidyscale/internal/config"
 )
 
@@ -17,7 +17,7 @@ import (
 type source struct {
 	file     string
 	provider string
-	inTree   account.InTree
+	inTree   cloudprovider.InTree
 	podCIDRs []string
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidyscale/tidyscale/internal/admin"
+	"github.com/tidyscale/tidyscale/internal/daemon/admin"
 )
 
 func registerAddress(cmd *cobra.Command, client *admin.Client) {

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/tidyscale/tidyscale/internal/admin"
+	"github.com/tidyscale/tidyscale/internal/daemon/admin"
 	"github.com/tidyscale/tidyscale/internal/journal"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )

@@ -8,10 +8,10 @@ import (
 	"unicode/utf8"
 
 	neutron "github.com/tidyscale/tidyscale/cleanup/openstack"
-	"github.com/tidyscale/tidyscale/internal/account"
-	"github.com/tidyscale/tidyscale/internal/account/hetzner"
-	"github.com/tidyscale/tidyscale/internal/account/linode"
-	"github.com/tidyscale/tidyscale/internal/account/openstack"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/linode"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/openstack"
 )
 
 // clouds is the only place that names the clouds. The file's sections, the
@@ -26,12 +26,12 @@ type cloud struct {
 	// section is its key in the file, and provider its name in the autoscaler.
 	section, provider string
 	field             reflect.StructField
-	fromInTree        func(account.InTree) (account.Settings, error)
+	fromInTree        func(cloudprovider.InTree) (cloudprovider.Settings, error)
 	// hooks are the names of those that only this cloud has.
 	hooks []string
 }
 
-func newCloud[S account.Settings](section, provider string, fromInTree func(account.InTree) (S, error), doc string, hooks ...string) cloud {
+func newCloud[S cloudprovider.Settings](section, provider string, fromInTree func(cloudprovider.InTree) (S, error), doc string, hooks ...string) cloud {
 	return cloud{
 		section:  section,
 		provider: provider,
@@ -41,7 +41,7 @@ func newCloud[S account.Settings](section, provider string, fromInTree func(acco
 			Type: reflect.TypeFor[S](),
 			Tag:  reflect.StructTag(fmt.Sprintf(`yaml:"%s,omitempty" doc:%q`, section, doc)),
 		},
-		fromInTree: func(in account.InTree) (account.Settings, error) { return fromInTree(in) },
+		fromInTree: func(in cloudprovider.InTree) (cloudprovider.Settings, error) { return fromInTree(in) },
 	}
 }
 
@@ -56,7 +56,7 @@ func Providers() []string {
 
 // FromInTree translates the flags, files and variables of one of the
 // autoscaler's built-in providers.
-func FromInTree(provider string, in account.InTree) (*Config, error) {
+func FromInTree(provider string, in cloudprovider.InTree) (*Config, error) {
 	// A group's name goes into gRPC replies and metrics, which take only UTF-8.
 	for _, value := range slices.Concat(in.Nodes, in.AutoDiscovery, []string{in.ClusterName}) {
 		if !utf8.ValidString(value) {

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/account"
-	"github.com/tidyscale/tidyscale/internal/guard"
-	"github.com/tidyscale/tidyscale/internal/sweep"
+	"github.com/tidyscale/tidyscale/internal/audit/guard"
+	"github.com/tidyscale/tidyscale/internal/audit/sweep"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
 	"github.com/tidyscale/tidyscale/internal/webhook"
 )
 
@@ -23,7 +23,7 @@ type Config struct {
 // Cloud is the section of one account.
 type Cloud struct {
 	Name     string
-	Settings account.Settings
+	Settings cloudprovider.Settings
 }
 
 // Shared holds the settings that are the same for every cloud.

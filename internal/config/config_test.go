@@ -16,8 +16,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/account"
-	"github.com/tidyscale/tidyscale/internal/strictyaml"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	"github.com/tidyscale/tidyscale/internal/config/strictyaml"
 	"github.com/tidyscale/tidyscale/internal/textfile"
 )
 
@@ -126,7 +126,7 @@ func TestInTreeSettingsSurviveTheirExportAndLeaveSecretsOut(t *testing.T) {
 	const secret = "planted-9f27c1"
 	userData := base64.StdEncoding.EncodeToString([]byte("#cloud-config\ntoken: " + secret))
 	env := map[string]string{"HCLOUD_TOKEN": secret, "HCLOUD_CLOUD_INIT": userData, "HCLOUD_IMAGE": "ubuntu-24.04", "HCLOUD_PUBLIC_IPV4": "false"}
-	for provider, in := range map[string]account.InTree{
+	for provider, in := range map[string]cloudprovider.InTree{
 		"hetzner": {Nodes: []string{"0:10:CPX32:FSN1:workers"}},
 		"magnum": {
 			ClusterName: "prod", Nodes: []string{"1:5:default-worker"},

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidyscale/tidyscale/internal/account"
-	"github.com/tidyscale/tidyscale/internal/strictyaml"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	"github.com/tidyscale/tidyscale/internal/config/strictyaml"
 	"github.com/tidyscale/tidyscale/internal/textfile"
 )
 
@@ -73,7 +73,7 @@ func Parse(text []byte) (*Config, error) {
 	config := &Config{Shared: file.Elem().FieldByName("Shared").Interface().(Shared)}
 	for _, c := range clouds {
 		if section := file.Elem().FieldByName(c.field.Name); !section.IsNil() {
-			config.Clouds = append(config.Clouds, Cloud{Name: c.section, Settings: section.Interface().(account.Settings)})
+			config.Clouds = append(config.Clouds, Cloud{Name: c.section, Settings: section.Interface().(cloudprovider.Settings)})
 		}
 	}
 	errs := pastedSecrets(file, "")

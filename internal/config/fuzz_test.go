@@ -5,7 +5,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
 )
 
 // roundTrip checks that what was accepted means the same when written out.
@@ -42,7 +42,7 @@ func FuzzNodesFlag(f *testing.F) {
 	env := map[string]string{"HCLOUD_CLOUD_INIT": "I2Nsb3VkLWNvbmZpZw==", "HCLOUD_IMAGE": "ubuntu-24.04", "OS_CLOUD": "test"}
 	f.Fuzz(func(t *testing.T, flag string) {
 		for _, provider := range Providers() {
-			in := account.InTree{Nodes: []string{flag}, ClusterName: "prod", Getenv: func(name string) string { return env[name] }}
+			in := cloudprovider.InTree{Nodes: []string{flag}, ClusterName: "prod", Getenv: func(name string) string { return env[name] }}
 			if config, err := FromInTree(provider, in); err == nil {
 				roundTrip(t, config)
 			}

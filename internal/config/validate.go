@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/strictyaml"
+	"github.com/tidyscale/tidyscale/internal/config/strictyaml"
 )
 
 // Validate reports everything that is wrong, without reading a file or making

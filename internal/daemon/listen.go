@@ -11,9 +11,9 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
 	"github.com/tidyscale/tidyscale/internal/config"
-	"github.com/tidyscale/tidyscale/internal/engine"
+	"github.com/tidyscale/tidyscale/internal/daemon/engine"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/journal"
 	"github.com/tidyscale/tidyscale/internal/kube"
@@ -28,7 +28,7 @@ const quietFor = 30 * time.Minute
 // Options says what to run, and where.
 type Options struct {
 	Config  *config.Config
-	Env     account.Env
+	Env     cloudprovider.Env
 	Version string
 	// GRPC gives the address and its security.
 	GRPC        server.Config

@@ -10,9 +10,9 @@ import (
 	"slices"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
 	"github.com/tidyscale/tidyscale/internal/config"
-	"github.com/tidyscale/tidyscale/internal/engine"
+	"github.com/tidyscale/tidyscale/internal/daemon/engine"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/kube"
 	"github.com/tidyscale/tidyscale/internal/metrics"
@@ -22,13 +22,13 @@ import (
 // Parts are the accounts and hooks that a configuration describes.
 type Parts struct {
 	Config   *config.Config
-	Accounts []*account.Account
+	Accounts []*cloudprovider.Account
 	hooks    []cleanup.Hook
 }
 
 // Open reads the files and variables that a configuration names, and makes no
 // request. It sets the Transport of env itself. measure may be nil.
-func Open(cfg *config.Config, env account.Env, measure *metrics.Metrics) (*Parts, error) {
+func Open(cfg *config.Config, env cloudprovider.Env, measure *metrics.Metrics) (*Parts, error) {
 	transport := func(peer string) func(http.RoundTripper) http.RoundTripper {
 		return func(base http.RoundTripper) http.RoundTripper {
 			if measure != nil {
@@ -95,5 +95,5 @@ func (p *Parts) Features(configMapJournal bool) kube.Features {
 }
 
 func (p *Parts) scales() bool {
-	return slices.ContainsFunc(p.Accounts, func(a *account.Account) bool { return a.Source != nil })
+	return slices.ContainsFunc(p.Accounts, func(a *cloudprovider.Account) bool { return a.Source != nil })
 }

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/admin"
+	"github.com/tidyscale/tidyscale/internal/daemon/admin"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/retry"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
 )
 
 const (

@@ -6,9 +6,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/engine"
-	"github.com/tidyscale/tidyscale/internal/guard"
-	"github.com/tidyscale/tidyscale/internal/sweep"
+	"github.com/tidyscale/tidyscale/internal/audit/guard"
+	"github.com/tidyscale/tidyscale/internal/audit/sweep"
+	"github.com/tidyscale/tidyscale/internal/daemon/engine"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 

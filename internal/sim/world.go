@@ -13,7 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
 )
 
 // World is a simulated cloud with node groups, a network and one Service's
@@ -25,7 +25,7 @@ type World interface {
 	Section() string
 	// Settings configures tidyscale for this world, served at baseURL, and
 	// gives the environment variables that hold its secrets.
-	Settings(baseURL string) (settings account.Settings, env map[string]string)
+	Settings(baseURL string) (settings cloudprovider.Settings, env map[string]string)
 	// GroupID returns the autoscaler's id for a group of the Layout.
 	GroupID(name string) string
 

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
 	"github.com/tidyscale/tidyscale/internal/textfile"
 )
 
@@ -32,7 +32,7 @@ var _ cleanup.Restorer = (*hook)(nil)
 
 // New builds a hook that is also a [cleanup.Restorer]. It reads the files and
 // variables that the settings name, and makes no request. transport is as in
-// [account.Env], and may be nil.
+// [cloudprovider.Env], and may be nil.
 func New(settings Settings, getenv func(string) string, transport func(base http.RoundTripper) http.RoundTripper) (cleanup.Hook, error) {
 	if err := settings.Validate(); err != nil {
 		return nil, err

@@ -9,8 +9,8 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 )
 
 const (
@@ -64,10 +64,10 @@ func (r resource) nested() (stackRef, bool) {
 
 // api makes Heat's calls. It decodes into types of its own, because the SDK's
 // drop the fields that tell one update from the next.
-type api struct{ client *cloud.Client }
+type api struct{ client *openstackclient.Client }
 
 func (s stackRef) url(service *gophercloud.ServiceClient, below string) string {
-	return cloud.URL(service, "stacks", s.Name, s.ID) + below
+	return openstackclient.URL(service, "stacks", s.Name, s.ID) + below
 }
 
 func (a api) get(ctx context.Context, ref stackRef, below string, reply any) error {
@@ -76,7 +76,7 @@ func (a api) get(ctx context.Context, ref stackRef, below string, reply any) err
 		return err
 	}
 	if _, err := service.Get(ctx, ref.url(service, below), reply, nil); err != nil { //nolint:bodyclose // The SDK closes it.
-		return fmt.Errorf("reading stack %s: %w", ref.Name, cloud.Classify(err))
+		return fmt.Errorf("reading stack %s: %w", ref.Name, openstackclient.Classify(err))
 	}
 	return nil
 }
@@ -87,10 +87,10 @@ func (a api) find(ctx context.Context, nameOrID string) (stackRef, error) {
 		return stackRef{}, err
 	}
 	query := url.Values{"show_hidden": {"true"}, "name": {nameOrID}}
-	if cloud.IsUUID(nameOrID) {
+	if openstackclient.IsUUID(nameOrID) {
 		query = url.Values{"show_hidden": {"true"}, "id": {strings.ToLower(nameOrID)}}
 	}
-	stacks, err := cloud.List[stackRef](ctx, service, query, "stacks")
+	stacks, err := openstackclient.List[stackRef](ctx, service, query, "stacks")
 	if err != nil {
 		return stackRef{}, fmt.Errorf("looking for stack %s: %w", nameOrID, err)
 	}
@@ -132,7 +132,7 @@ func (a api) resources(ctx context.Context, ref stackRef, query url.Values) ([]r
 	if err != nil {
 		return nil, err
 	}
-	resources, err := cloud.List[resource](ctx, service, query, "stacks", ref.Name, ref.ID, "resources")
+	resources, err := openstackclient.List[resource](ctx, service, query, "stacks", ref.Name, ref.ID, "resources")
 	if err != nil {
 		return nil, fmt.Errorf("reading stack %s: %w", ref.Name, err)
 	}
@@ -165,7 +165,7 @@ func (a api) patch(ctx context.Context, ref stackRef, parameters map[string]any)
 	// that the failed update had added.
 	body := map[string]any{"parameters": parameters, "disable_rollback": true}
 	if _, err := service.Patch(ctx, ref.url(service, ""), body, nil, nil); err != nil { //nolint:bodyclose // The SDK closes it.
-		return fmt.Errorf("updating stack %s: %w", ref.Name, cloud.Classify(err))
+		return fmt.Errorf("updating stack %s: %w", ref.Name, openstackclient.Classify(err))
 	}
 	return nil
 }

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
@@ -13,7 +13,7 @@ import (
 type Driver struct{ group *Group }
 
 // New makes no request.
-func New(client *cloud.Client, config Config) *Driver {
+func New(client *openstackclient.Client, config Config) *Driver {
 	return &Driver{group: NewGroup(client, config)}
 }
 
@@ -50,7 +50,7 @@ func (d *Driver) Template(ctx context.Context) (nodegroups.Template, error) {
 }
 
 // Parameters reads a stack's parameters. They may hold secrets.
-func Parameters(ctx context.Context, client *cloud.Client, nameOrID string) (map[string]string, error) {
+func Parameters(ctx context.Context, client *openstackclient.Client, nameOrID string) (map[string]string, error) {
 	ref, err := api{client}.find(ctx, nameOrID)
 	if err != nil {
 		return nil, err

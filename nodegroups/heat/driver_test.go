@@ -11,28 +11,28 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/fault"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/nodegroups"
 	"github.com/tidyscale/tidyscale/nodegroups/heat"
 )
 
 // example returns a stack of three from the shipped template, after
 // replacements in its text.
-func example(t *testing.T, replacements ...string) openstack.Stack {
+func example(t *testing.T, replacements ...string) openstacksim.Stack {
 	t.Helper()
 	text, err := os.ReadFile("../../deploy/examples/heat/workers.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
-	return openstack.Stack{
+	return openstacksim.Stack{
 		Name: "k8s", Resource: "workers", Template: strings.NewReplacer(replacements...).Replace(string(text)),
-		Parameters: map[string]string{"size": "3", "flavor": openstack.FlavorName},
+		Parameters: map[string]string{"size": "3", "flavor": openstacksim.FlavorName},
 	}
 }
 
-func driverFor(t *testing.T, stack openstack.Stack, config heat.Config) (*openstack.Cloud, *heat.Driver) {
-	cloud := openstack.New(0)
+func driverFor(t *testing.T, stack openstacksim.Stack, config heat.Config) (*openstacksim.Cloud, *heat.Driver) {
+	cloud := openstacksim.New(0)
 	cloud.AddStack(stack)
 	client, _ := cloud.Connect(t)
 	return cloud, heat.New(client, config)
@@ -79,7 +79,7 @@ func TestWrongNamesAndAnonymousMembersArePermanentErrors(t *testing.T) {
 	empty := anonymous
 	empty.Parameters, empty.Files = nil, map[string]string{"node.yaml": "outputs: {ip: {value: {get_attr: [server, first_address]}}}"}
 	for phrase, test := range map[string]struct {
-		stack  openstack.Stack
+		stack  openstacksim.Stack
 		config heat.Config
 	}{
 		`no top-level stack "k8s&name="`:                   {example(t), heat.Config{Stack: "k8s&name="}},
@@ -137,9 +137,9 @@ func TestRemovedIndicesNeverPushOutALiveMember(t *testing.T) {
 
 func TestAnEmptyReplyIsNotAnEmptyStack(t *testing.T) {
 	for _, path := range []string{"/stacks$", "/resources$", "/template$", "/stacks/k8s/[^/]+$"} {
-		simulator := openstack.New(0)
+		simulator := openstacksim.New(0)
 		simulator.AddStack(example(t))
-		client, _ := openstack.Connect(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		client, _ := openstacksim.Connect(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if regexp.MustCompile(path).MatchString(r.URL.Path) {
 				fmt.Fprint(w, "{}")
 				return

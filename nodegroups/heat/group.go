@@ -17,8 +17,8 @@ import (
 	"strings"
 	"time"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
@@ -58,7 +58,7 @@ type sent struct {
 }
 
 // NewGroup makes no request.
-func NewGroup(client *cloud.Client, config Config) *Group {
+func NewGroup(client *openstackclient.Client, config Config) *Group {
 	return &Group{api: api{client}, config: config}
 }
 

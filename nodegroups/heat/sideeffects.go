@@ -3,7 +3,7 @@ package heat
 import (
 	"context"
 
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
 )
 
 // An update converges the whole stack. This file refuses a resize that would

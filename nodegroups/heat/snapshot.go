@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 )
 
 // snapshot is Heat's view of a group.
@@ -154,7 +154,7 @@ func (s *snapshot) leaving() []string {
 
 // serverID returns the server that an index stands for, or "".
 func (s *snapshot) serverID(index string) string {
-	if ref := s.refs[index]; cloud.IsUUID(ref) {
+	if ref := s.refs[index]; openstackclient.IsUUID(ref) {
 		return strings.ToLower(ref)
 	}
 	return ""

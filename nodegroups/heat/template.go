@@ -17,8 +17,8 @@ import (
 	quantity "k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
@@ -40,7 +40,7 @@ const (
 // Template describes the Node of such a server, with the labels that
 // openstack-cloud-controller-manager gives it and the kubelet's default
 // eviction thresholds.
-func (s Server) Template(ctx context.Context, client *cloud.Client) (nodegroups.Template, error) {
+func (s Server) Template(ctx context.Context, client *openstackclient.Client) (nodegroups.Template, error) {
 	nova, err := client.Compute(ctx)
 	if err != nil {
 		return nodegroups.Template{}, err
@@ -52,7 +52,7 @@ func (s Server) Template(ctx context.Context, client *cloud.Client) (nodegroups.
 	specs, err := flavors.ListExtraSpecs(ctx, nova, url.PathEscape(flavor.ID)).Extract()
 	// Some clouds keep extra specs from their users.
 	if err != nil && !gophercloud.ResponseCodeIs(err, http.StatusForbidden) {
-		return nodegroups.Template{}, fmt.Errorf("reading the extra specs of flavor %s: %w", flavor.Name, cloud.Classify(err))
+		return nodegroups.Template{}, fmt.Errorf("reading the extra specs of flavor %s: %w", flavor.Name, openstackclient.Classify(err))
 	}
 	// The kernel and the file system take their share before the kubelet counts.
 	// Both estimates err low: too roomy a template buys nodes that the pod won't fit.
@@ -95,11 +95,11 @@ func findFlavor(ctx context.Context, nova *gophercloud.ServiceClient, nameOrID s
 		return *flavor, nil
 	}
 	if !gophercloud.ResponseCodeIs(err, http.StatusNotFound) {
-		return flavors.Flavor{}, fmt.Errorf("reading flavor %s: %w", nameOrID, cloud.Classify(err))
+		return flavors.Flavor{}, fmt.Errorf("reading flavor %s: %w", nameOrID, openstackclient.Classify(err))
 	}
 	pages, err := flavors.ListDetail(nova, flavors.ListOpts{AccessType: flavors.AllAccess}).AllPages(ctx)
 	if err != nil {
-		return flavors.Flavor{}, fmt.Errorf("listing flavors: %w", cloud.Classify(err))
+		return flavors.Flavor{}, fmt.Errorf("listing flavors: %w", openstackclient.Classify(err))
 	}
 	all, err := flavors.ExtractFlavors(pages)
 	if err != nil {

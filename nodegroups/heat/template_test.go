@@ -6,8 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tidyscale/tidyscale/internal/fault"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/nodegroups/heat"
 )
 
@@ -29,8 +29,8 @@ func TestFlavorAndZoneComeFromTheGroupsDefinition(t *testing.T) {
 }
 
 func TestFlavorWithoutDiskOrUsableNameIsFoundEitherWay(t *testing.T) {
-	cloud := openstack.New(0)
-	id := cloud.AddFlavor(openstack.Flavor{Name: "8 CPU / 32 GB", VCPUs: 8, RAM: 32768})
+	cloud := openstacksim.New(0)
+	id := cloud.AddFlavor(openstacksim.Flavor{Name: "8 CPU / 32 GB", VCPUs: 8, RAM: 32768})
 	client, _ := cloud.Connect(t)
 	for _, flavor := range []string{id, "8 CPU / 32 GB"} {
 		template, err := heat.Server{Flavor: flavor}.Template(t.Context(), client)
@@ -55,8 +55,8 @@ func TestGPUsAreCountedAndOtherDevicesAreNot(t *testing.T) {
 		{alias, "mlx5:1,qat:2,x710:1", 0, 0},
 		{alias, "gpu:many", 0, 0},
 	} {
-		cloud := openstack.New(0)
-		id := cloud.AddFlavor(openstack.Flavor{Name: "g1", VCPUs: 8, RAM: 32768, ExtraSpecs: map[string]string{test.key: test.value}})
+		cloud := openstacksim.New(0)
+		id := cloud.AddFlavor(openstacksim.Flavor{Name: "g1", VCPUs: 8, RAM: 32768, ExtraSpecs: map[string]string{test.key: test.value}})
 		client, _ := cloud.Connect(t)
 		template, err := heat.Server{Flavor: id}.Template(t.Context(), client)
 		nvidia, amd := template.Capacity["nvidia.com/gpu"], template.Capacity["amd.com/gpu"]

@@ -7,8 +7,8 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
@@ -91,7 +91,7 @@ func (d *Driver) adopt(ctx context.Context, name string) error {
 }
 
 // advance attaches and then starts a server that was created switched off.
-func (d *Driver) advance(ctx context.Context, s cloud.Server) error {
+func (d *Driver) advance(ctx context.Context, s hetznerclient.Server) error {
 	if !d.owns(s) {
 		return fault.Errorf(fault.Permanent, "the name %s is taken by server %d, which is not in this group", s.Name, s.ID)
 	}

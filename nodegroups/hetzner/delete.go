@@ -5,9 +5,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tidyscale/tidyscale/internal/budget"
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/budget"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
@@ -45,7 +45,7 @@ func (d *Driver) deleteOne(ctx context.Context, victim nodegroups.Member) error 
 
 // identify reads the victim afresh. A change of labels is how an operator takes
 // a server out of a group, and the inventory is slow to notice one.
-func (d *Driver) identify(ctx context.Context, victim nodegroups.Member) (s cloud.Server, exists bool, err error) {
+func (d *Driver) identify(ctx context.Context, victim nodegroups.Member) (s hetznerclient.Server, exists bool, err error) {
 	holder, named := d.client.Servers.Named(victim.Key)
 	if victim.ID == "" {
 		if named {
@@ -53,7 +53,7 @@ func (d *Driver) identify(ctx context.Context, victim nodegroups.Member) (s clou
 		}
 		return d.client.Servers.ReadNamed(ctx, victim.Key)
 	}
-	id, ok := cloud.ParseID(victim.ID)
+	id, ok := hetznerclient.ParseID(victim.ID)
 	if !ok {
 		return s, false, fault.Errorf(fault.Permanent, "%q is not the id of a server", victim.ID)
 	}

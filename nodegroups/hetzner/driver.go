@@ -18,8 +18,8 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
@@ -53,7 +53,7 @@ type Cluster struct {
 	AdoptUnlabelled bool
 }
 
-func (c Cluster) claims(s cloud.Server) bool {
+func (c Cluster) claims(s hetznerclient.Server) bool {
 	value, labelled := s.Labels[c.Key]
 	adopted := !labelled && c.AdoptUnlabelled
 	return c.Key == "" || value == c.Value || adopted
@@ -61,7 +61,7 @@ func (c Cluster) claims(s cloud.Server) bool {
 
 // Driver is a [nodegroups.Driver] and a [nodegroups.Namer].
 type Driver struct {
-	client *cloud.Client
+	client *hetznerclient.Client
 	config Config
 
 	surveyed atomic.Bool
@@ -71,7 +71,7 @@ type Driver struct {
 }
 
 // New makes no request.
-func New(client *cloud.Client, config Config) *Driver {
+func New(client *hetznerclient.Client, config Config) *Driver {
 	return &Driver{client: client, config: config}
 }
 
@@ -85,15 +85,19 @@ func (d *Driver) NewName() string {
 	return fmt.Sprintf("%s-%x", prefix, random)
 }
 
-func (d *Driver) labelled(s cloud.Server) bool { return s.Labels[cloud.GroupLabel] == d.config.Name }
+func (d *Driver) labelled(s hetznerclient.Server) bool {
+	return s.Labels[hetznerclient.GroupLabel] == d.config.Name
+}
 
-func (d *Driver) owns(s cloud.Server) bool { return d.labelled(s) && d.config.Cluster.claims(s) }
+func (d *Driver) owns(s hetznerclient.Server) bool {
+	return d.labelled(s) && d.config.Cluster.claims(s)
+}
 
 // Observe implements [nodegroups.Driver]. It rarely costs a request.
 func (d *Driver) Observe(ctx context.Context) (nodegroups.Observation, error) {
 	var seen nodegroups.Observation
 	servers, err := d.client.Servers.All(ctx, d.labelled)
-	if errors.Is(err, cloud.ErrBehind) {
+	if errors.Is(err, hetznerclient.ErrBehind) {
 		seen.Warnings = append(seen.Warnings, err.Error())
 	} else if err != nil {
 		return seen, err
@@ -116,7 +120,7 @@ func (d *Driver) Observe(ctx context.Context) (nodegroups.Observation, error) {
 	return seen, nil
 }
 
-func (d *Driver) stranger(s cloud.Server) string {
+func (d *Driver) stranger(s hetznerclient.Server) string {
 	c := d.config.Cluster
 	if value, ok := s.Labels[c.Key]; ok {
 		return fmt.Sprintf("server %s is ignored: it has this group's name but the label %s=%s of another cluster", s.Machine(), c.Key, value)
@@ -124,7 +128,7 @@ func (d *Driver) stranger(s cloud.Server) string {
 	return fmt.Sprintf("server %s is ignored: it lacks the label %s=%s; add that if it is this cluster's, or set adoptUnlabelled", s.Machine(), c.Key, c.Value)
 }
 
-func member(s cloud.Server) nodegroups.Member {
+func member(s hetznerclient.Server) nodegroups.Member {
 	m := nodegroups.Member{Machine: s.Machine(), Key: s.Name, ProviderID: s.ProviderID(), State: state(s)}
 	if m.State == nodegroups.Failed {
 		m.Failure = &nodegroups.Failure{
@@ -136,15 +140,15 @@ func member(s cloud.Server) nodegroups.Member {
 	return m
 }
 
-func state(s cloud.Server) nodegroups.State {
+func state(s hetznerclient.Server) nodegroups.State {
 	switch {
-	case s.Work == cloud.Deleting:
+	case s.Work == hetznerclient.Deleting:
 		return nodegroups.Deleting
 	case s.Failure != nil:
 		return nodegroups.Failed
 	case s.Status == hcloud.ServerStatusDeleting:
 		return nodegroups.Deleting
-	case s.Work == cloud.Building, s.Status == hcloud.ServerStatusInitializing, s.Status == hcloud.ServerStatusStarting:
+	case s.Work == hetznerclient.Building, s.Status == hcloud.ServerStatusInitializing, s.Status == hcloud.ServerStatusStarting:
 		return nodegroups.Creating
 	case s.Status == hcloud.ServerStatusOff:
 		return nodegroups.Stopped

@@ -12,10 +12,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/tidyscale/tidyscale/internal/account/hetzner"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner"
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	simulated "github.com/tidyscale/tidyscale/internal/sim/hetzner"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
@@ -23,13 +23,13 @@ import (
 type pool struct {
 	*testing.T
 	nodegroups.Driver
-	world *simulated.World
+	world *hetznersim.World
 	wire  *sim.Wire
 	edit  func(*hetzner.Settings)
 }
 
 func newPool(t *testing.T, size int, edit func(*hetzner.Settings)) *pool {
-	world := simulated.NewWorld(sim.Layout{Groups: []sim.Group{{Name: "pool", Max: 100, Size: size}}})
+	world := hetznersim.NewWorld(sim.Layout{Groups: []sim.Group{{Name: "pool", Max: 100, Size: size}}})
 	p := &pool{T: t, world: world, wire: sim.NewTestWire(t, world), edit: edit}
 	p.restart()
 	return p
@@ -121,15 +121,15 @@ func loseReply(wire *sim.Wire, method string) {
 	})
 }
 
-func inSubnet(s *hetzner.Settings) { s.Groups[0].Subnet = simulated.SecondSubnet }
+func inSubnet(s *hetzner.Settings) { s.Groups[0].Subnet = hetznersim.SecondSubnet }
 
 func TestAServerGetsEverythingThatTheGroupNames(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newPool(t, 0, func(s *hetzner.Settings) {
 			s.ClusterLabel = "cluster=prod"
 			g := &s.Groups[0]
-			g.Type, g.Location, g.Image, g.Images = "CAX11", "HEL1", "", hetzner.Images{AMD64: simulated.Image, ARM64: "os=talos,cluster=prod"}
-			g.SSHKeys, g.Firewalls, g.PlacementGroup = []string{simulated.SSHKey}, []string{simulated.Firewall, "22"}, "23"
+			g.Type, g.Location, g.Image, g.Images = "CAX11", "HEL1", "", hetzner.Images{AMD64: hetznersim.Image, ARM64: "os=talos,cluster=prod"}
+			g.SSHKeys, g.Firewalls, g.PlacementGroup = []string{hetznersim.SSHKey}, []string{hetznersim.Firewall, "22"}, "23"
 			g.ServerLabels, g.PublicIPv4 = map[string]string{"team": "web", "hcloud/node-group": "other"}, new(false)
 		})
 		talos := map[string]string{"os": "talos", "cluster": "prod"}
@@ -160,7 +160,7 @@ func TestAWrongSettingIsNamedAndBuysNothing(t *testing.T) {
 		`no server type "cx99"`:       func(_ *hetzner.Settings, g *hetzner.Group) { g.Type = "cx99" },
 		`no x86 image "plan9"`:        func(_ *hetzner.Settings, g *hetzner.Group) { g.Image = "plan9" },
 		"image 32 is for arm":         func(_ *hetzner.Settings, g *hetzner.Group) { g.Image = "32" },
-		"no image for that":           func(_ *hetzner.Settings, g *hetzner.Group) { g.Image, g.Images.ARM64 = "", simulated.Image },
+		"no image for that":           func(_ *hetzner.Settings, g *hetzner.Group) { g.Image, g.Images.ARM64 = "", hetznersim.Image },
 		`no network "a&b"`:            func(s *hetzner.Settings, _ *hetzner.Group) { s.Network = "a&b" },
 		"no subnet 10.9.0.0/24":       func(_ *hetzner.Settings, g *hetzner.Group) { g.Subnet = "10.9.0.0/24" },
 		`no firewall "wall"`:          func(_ *hetzner.Settings, g *hetzner.Group) { g.Firewalls = []string{"wall"} },
@@ -205,11 +205,11 @@ func TestAServerForASubnetIsAttachedBeforeItBootsThroughRestarts(t *testing.T) {
 func TestAShortageStopsTheRemainingCreates(t *testing.T) {
 	names := strings.Split("a b c d e f g h i j k l m n o p q r s t", " ")
 	for name, tt := range map[string]struct {
-		prepare    func(*simulated.World)
+		prepare    func(*hetznersim.World)
 		made, sent int
 	}{
-		"sold out": {func(w *simulated.World) { w.SoldOut(true) }, 0, 1},
-		"quota":    {func(w *simulated.World) { w.SetQuota(2) }, 2, 3},
+		"sold out": {func(w *hetznersim.World) { w.SoldOut(true) }, 0, 1},
+		"quota":    {func(w *hetznersim.World) { w.SetQuota(2) }, 2, 3},
 	} {
 		p := newPool(t, 0, nil)
 		tt.prepare(p.world)
@@ -227,8 +227,8 @@ func TestAShortageStopsTheRemainingCreates(t *testing.T) {
 
 func TestATakenNameIsAdoptedOnlyIfTheServerIsOurs(t *testing.T) {
 	p := newPool(t, 0, func(s *hetzner.Settings) { s.ClusterLabel = "cluster=prod" })
-	p.world.AddServer(simulated.Spec{Name: "ours", Group: "pool", Labels: map[string]string{"cluster": "prod"}})
-	theirs := p.world.AddServer(simulated.Spec{Name: "theirs", Group: "pool", Labels: map[string]string{"cluster": "test"}})
+	p.world.AddServer(hetznersim.Spec{Name: "ours", Group: "pool", Labels: map[string]string{"cluster": "prod"}})
+	theirs := p.world.AddServer(hetznersim.Spec{Name: "theirs", Group: "pool", Labels: map[string]string{"cluster": "test"}})
 	p.world.PowerOff(theirs.ID)
 	failed := p.create("ours", "theirs")
 	if len(failed) != 1 || !fault.Is(failed["theirs"], fault.Permanent) {
@@ -283,7 +283,7 @@ func TestAVictimThatIsNoLongerWhatItWasStays(t *testing.T) {
 		"protected":                      func(p *pool, m nodegroups.Member) { p.world.Protect(m.ID) },
 		"now belongs to": func(p *pool, m nodegroups.Member) {
 			p.world.Destroy(m.ID)
-			p.world.AddServer(simulated.Spec{Name: m.Name, Group: "pool"})
+			p.world.AddServer(hetznersim.Spec{Name: m.Name, Group: "pool"})
 			p.wait(time.Minute)
 		},
 	} {

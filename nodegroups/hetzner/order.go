@@ -8,8 +8,8 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
 )
 
 // order turns the group's settings into a request that lacks only a name.
@@ -78,7 +78,7 @@ func (d *Driver) connect(ctx context.Context, order *hcloud.ServerCreateOpts) er
 func (d *Driver) serverLabels() map[string]string {
 	labels := map[string]string{}
 	maps.Copy(labels, d.config.Labels)
-	labels[cloud.GroupLabel] = d.config.Name
+	labels[hetznerclient.GroupLabel] = d.config.Name
 	if c := d.config.Cluster; c.Key != "" {
 		labels[c.Key] = c.Value
 	}
@@ -109,7 +109,7 @@ func (d *Driver) network(ctx context.Context) (network *hcloud.Network, skipped 
 		return nil, skipped, err
 	}
 	network, subnet := found[0], d.config.Subnet
-	if subnet.IsValid() && !slices.ContainsFunc(network.Subnets, func(s hcloud.NetworkSubnet) bool { return cloud.Prefix(s.IPRange) == subnet }) {
+	if subnet.IsValid() && !slices.ContainsFunc(network.Subnets, func(s hcloud.NetworkSubnet) bool { return hetznerclient.Prefix(s.IPRange) == subnet }) {
 		return nil, nil, fault.Errorf(fault.Permanent, "network %s has no subnet %s; create it or correct the group's subnet", network.Name, subnet)
 	}
 	return network, nil, nil

@@ -11,17 +11,17 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/tidyscale/tidyscale/internal/account/hetzner"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner"
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	simulated "github.com/tidyscale/tidyscale/internal/sim/hetzner"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
 // prepare leaves the first Start to the test.
-func prepare(t *testing.T, groups ...sim.Group) (*rig.Rig, *simulated.World, *hetzner.Settings) {
-	world := simulated.NewWorld(sim.Layout{Groups: groups})
+func prepare(t *testing.T, groups ...sim.Group) (*rig.Rig, *hetznersim.World, *hetzner.Settings) {
+	world := hetznersim.NewWorld(sim.Layout{Groups: groups})
 	r := rig.Prepare(t, rig.Options{World: world})
 	return r, world, r.Settings.(*hetzner.Settings)
 }
@@ -120,9 +120,9 @@ func TestALostReplyMakesExactlyOneServer(t *testing.T) {
 func TestAFullPlacementGroupFailsClearlyAndOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, world, settings := prepare(t, sim.Group{Name: "pool", Max: 20})
-		settings.Groups[0].PlacementGroup = simulated.PlacementGroup
+		settings.Groups[0].PlacementGroup = hetznersim.PlacementGroup
 		for range 9 {
-			world.AddServer(simulated.Spec{Group: "pool", Placed: true})
+			world.AddServer(hetznersim.Spec{Group: "pool", Placed: true})
 		}
 		r.Start()
 		r.Increase("pool", 3)
@@ -217,9 +217,9 @@ func TestAnotherClustersServerIsIgnoredAndReported(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			r, world, settings := prepare(t, sim.Group{Name: "pool", Max: 5})
 			settings.ClusterLabel, settings.AdoptUnlabelled = "cluster=prod", adopt
-			world.AddServer(simulated.Spec{Group: "pool", Labels: map[string]string{"cluster": "prod"}})
-			world.AddServer(simulated.Spec{Group: "pool"})
-			theirs := world.AddServer(simulated.Spec{Group: "pool", Labels: map[string]string{"cluster": "test"}})
+			world.AddServer(hetznersim.Spec{Group: "pool", Labels: map[string]string{"cluster": "prod"}})
+			world.AddServer(hetznersim.Spec{Group: "pool"})
+			theirs := world.AddServer(hetznersim.Spec{Group: "pool", Labels: map[string]string{"cluster": "test"}})
 			r.Start()
 			if err := r.Groups.Delete(t.Context(), "pool", []nodegroups.NodeRef{rig.UnregisteredRef(theirs.ProviderID)}); err == nil {
 				t.Error("its deletion was accepted")

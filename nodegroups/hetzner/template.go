@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/hetzner"
+	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
@@ -55,7 +55,7 @@ func (d *Driver) nodeLabels(serverType *hcloud.ServerType) map[string]string {
 		corev1.LabelTopologyRegion:           location,
 		"csi.hetzner.cloud/location":         location,
 		"instance.hetzner.cloud/provided-by": "cloud",
-		cloud.GroupLabel:                     d.config.Name,
+		hetznerclient.GroupLabel:             d.config.Name,
 	}
 	if serverType.Architecture == hcloud.ArchitectureARM {
 		labels[corev1.LabelArchStable] = "arm64"

@@ -11,13 +11,13 @@ import (
 
 	"github.com/linode/linodego"
 
-	"github.com/tidyscale/tidyscale/internal/cloud/linode"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	linodeclient "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/client"
 )
 
 // Cluster is an LKE cluster, from which its groups' drivers are made.
 type Cluster struct {
-	client *linode.Client
+	client *linodeclient.Client
 	id     int
 
 	described memo[int, *linodego.LKECluster]
@@ -25,7 +25,7 @@ type Cluster struct {
 }
 
 // NewCluster makes no request.
-func NewCluster(client *linode.Client, id int) *Cluster {
+func NewCluster(client *linodeclient.Client, id int) *Cluster {
 	return &Cluster{client: client, id: id}
 }
 

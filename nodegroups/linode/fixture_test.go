@@ -7,10 +7,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/tidyscale/tidyscale/internal/account/linode"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/linode"
+	linodesim "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	simulator "github.com/tidyscale/tidyscale/internal/sim/linode"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
@@ -23,15 +23,15 @@ func layout(size int) sim.Layout {
 // fixture is a cluster with one group, and that group's driver.
 type fixture struct {
 	*testing.T
-	world  *simulator.World
+	world  *linodesim.World
 	wire   *sim.Wire
 	source nodegroups.Source
 	driver nodegroups.Driver
 }
 
-func run(t *testing.T, size int, options simulator.Options, test func(*fixture)) {
+func run(t *testing.T, size int, options linodesim.Options, test func(*fixture)) {
 	synctest.Test(t, func(t *testing.T) {
-		world := simulator.NewWorldWith(layout(size), options)
+		world := linodesim.NewWorldWith(layout(size), options)
 		f := &fixture{T: t, world: world, wire: sim.NewTestWire(t, world)}
 		f.restart()
 		test(f)

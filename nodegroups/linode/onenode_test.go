@@ -8,32 +8,32 @@ import (
 
 	"github.com/linode/linodego"
 
-	"github.com/tidyscale/tidyscale/internal/account"
-	"github.com/tidyscale/tidyscale/internal/account/linode"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/linode"
+	linodesim "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	simulator "github.com/tidyscale/tidyscale/internal/sim/linode"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
-var oneNodePools = simulator.Options{OneNodePools: true}
+var oneNodePools = linodesim.Options{OneNodePools: true}
 
 func (f *fixture) newName() string { return f.driver.(nodegroups.Namer).NewName() }
 
 func TestEachTypeWithAOneNodePoolIsAGroup(t *testing.T) {
 	run(t, 2, oneNodePools, func(f *fixture) {
 		ours := ids(f.world.Servers())
-		f.world.AddPool(simulator.Pool{Count: 2})
-		f.world.AddPool(simulator.Pool{Count: 3, Type: "g7-premium-2"})
-		f.world.AddPool(simulator.Pool{Count: 1, Type: "g6-standard-4"})
-		excluded, named := f.world.AddPool(simulator.Pool{Count: 1}), f.world.AddPool(simulator.Pool{Count: 1})
-		f.world.EditPool(f.world.AddPool(simulator.Pool{Count: 1}), func(p *simulator.Pool) { p.Autoscaler.Enabled = true })
+		f.world.AddPool(linodesim.Pool{Count: 2})
+		f.world.AddPool(linodesim.Pool{Count: 3, Type: "g7-premium-2"})
+		f.world.AddPool(linodesim.Pool{Count: 1, Type: "g6-standard-4"})
+		excluded, named := f.world.AddPool(linodesim.Pool{Count: 1}), f.world.AddPool(linodesim.Pool{Count: 1})
+		f.world.EditPool(f.world.AddPool(linodesim.Pool{Count: 1}), func(p *linodesim.Pool) { p.Autoscaler.Enabled = true })
 		f.restart(func(s *linode.Settings) {
-			s.Groups = []linode.Group{{Name: "system", Pool: named, Group: account.Group{Min: 1, Max: 3}}}
+			s.Groups = []linode.Group{{Name: "system", Pool: named, Group: cloudprovider.Group{Min: 1, Max: 3}}}
 			s.OneNodePools.Exclude = []int{excluded}
 			s.OneNodePools.Types = append(s.OneNodePools.Types,
-				linode.Type{Type: "g6-dedicated-2", Group: account.Group{Min: 1, Max: 5}},
-				linode.Type{Type: "g1-gpu-rtx6000-1", Group: account.Group{Max: 2}})
+				linode.Type{Type: "g6-dedicated-2", Group: cloudprovider.Group{Min: 1, Max: 5}},
+				linode.Type{Type: "g1-gpu-rtx6000-1", Group: cloudprovider.Group{Max: 2}})
 		})
 
 		var groups []string
@@ -53,17 +53,17 @@ func TestANewPoolHasOneNodeAndTheGroupsDisks(t *testing.T) {
 	run(t, 1, oneNodePools, func(f *fixture) {
 		disks := []linodego.LKENodePoolDisk{{Size: 1024, Type: "raw"}}
 		for id := range f.world.Pools() {
-			f.world.EditPool(id, func(p *simulator.Pool) { p.Disks, p.Tags = disks, []string{"old"} })
+			f.world.EditPool(id, func(p *linodesim.Pool) { p.Disks, p.Tags = disks, []string{"old"} })
 		}
 		before, name := f.world.Pools(), f.newName()
 		f.must(f.grow(1, name))
-		var added []simulator.Pool
+		var added []linodesim.Pool
 		for id, pool := range f.world.Pools() {
 			if _, old := before[id]; !old {
 				added = append(added, pool)
 			}
 		}
-		equal(f, added, []simulator.Pool{{Type: "g6-standard-2", Count: 1, Tags: []string{name}, Disks: disks}})
+		equal(f, added, []linodesim.Pool{{Type: "g6-standard-2", Count: 1, Tags: []string{name}, Disks: disks}})
 	})
 }
 
@@ -73,7 +73,7 @@ func TestACreationThatLandsLateIsNotRepeated(t *testing.T) {
 		f.wire.Meddle(func(r *http.Request) (mishap sim.Mishap) {
 			if r.Method == http.MethodPost {
 				mishap.Status = http.StatusGatewayTimeout
-				time.AfterFunc(20*time.Second, func() { f.world.AddPool(simulator.Pool{Count: 1, Tags: []string{name}}) })
+				time.AfterFunc(20*time.Second, func() { f.world.AddPool(linodesim.Pool{Count: 1, Tags: []string{name}}) })
 			}
 			return mishap
 		})
@@ -89,7 +89,7 @@ func TestACreationThatLandsLateIsNotRepeated(t *testing.T) {
 
 func TestPoolsWithOneTagAreDistinctMembers(t *testing.T) {
 	run(t, 1, oneNodePools, func(f *fixture) {
-		copied := simulator.Pool{Count: 1, Tags: []string{f.newName()}}
+		copied := linodesim.Pool{Count: 1, Tags: []string{f.newName()}}
 		f.world.AddPool(copied)
 		f.world.AddPool(copied)
 		members := f.observe().Members
@@ -103,7 +103,7 @@ func TestAPoolThatSomeoneHasGrownIsNotDeleted(t *testing.T) {
 	run(t, 2, oneNodePools, func(f *fixture) {
 		victim := f.observe().Members[0]
 		for id := range f.world.Pools() {
-			f.world.EditPool(id, func(p *simulator.Pool) { p.Count = 2 })
+			f.world.EditPool(id, func(p *linodesim.Pool) { p.Count = 2 })
 		}
 		f.fails(f.remove(2, victim), fault.Permanent)
 		equal(f, len(f.world.Pools()), 2)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/linode/linodego"
 
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 

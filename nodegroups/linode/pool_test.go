@@ -9,10 +9,10 @@ import (
 	"github.com/linode/linodego"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tidyscale/tidyscale/internal/account/linode"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/linode"
+	linodesim "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	simulator "github.com/tidyscale/tidyscale/internal/sim/linode"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
@@ -23,32 +23,32 @@ const (
 )
 
 func TestGrowingKeepsAnEditMadeSinceTheRead(t *testing.T) {
-	run(t, 2, simulator.Options{}, func(f *fixture) {
+	run(t, 2, linodesim.Options{}, func(f *fixture) {
 		id := f.world.PoolID(workers)
 		f.wire.Meddle(func(r *http.Request) (mishap sim.Mishap) {
 			if r.Method == http.MethodGet {
 				mishap.Then = func() {
-					f.world.EditPool(id, func(p *simulator.Pool) { p.Tags, p.Labels = []string{"billing"}, map[string]string{"tier": "web"} })
+					f.world.EditPool(id, func(p *linodesim.Pool) { p.Tags, p.Labels = []string{"billing"}, map[string]string{"tier": "web"} })
 				}
 			}
 			return mishap
 		})
 		f.must(f.grow(2, "a"))
-		equal(f, f.world.Pools()[id], simulator.Pool{Type: "g6-standard-2", Count: 3, Tags: []string{"billing"}, Labels: map[string]string{"tier": "web"}})
+		equal(f, f.world.Pools()[id], linodesim.Pool{Type: "g6-standard-2", Count: 3, Tags: []string{"billing"}, Labels: map[string]string{"tier": "web"}})
 	})
 }
 
 func TestAPoolNeverShrinksByCount(t *testing.T) {
-	run(t, 3, simulator.Options{}, func(f *fixture) {
+	run(t, 3, linodesim.Options{}, func(f *fixture) {
 		f.fails(f.driver.Apply(f.Context(), nodegroups.Change{From: 3, Size: 2}), fault.Permanent)
 		equal(f, f.world.Pools()[f.world.PoolID(workers)].Count, 3)
 	})
 }
 
 func TestRunningNodesStayMembersWhileThePoolListsNone(t *testing.T) {
-	run(t, 3, simulator.Options{Enterprise: true}, func(f *fixture) {
-		f.world.AddPool(simulator.Pool{Count: 1})
-		f.world.AddLinode(simulator.Linode{Label: f.world.Servers()[0].Name + "-copy"})
+	run(t, 3, linodesim.Options{Enterprise: true}, func(f *fixture) {
+		f.world.AddPool(linodesim.Pool{Count: 1})
+		f.world.AddLinode(linodesim.Linode{Label: f.world.Servers()[0].Name + "-copy"})
 		before := f.observe()
 		f.world.HideNodes(time.Minute)
 		equal(f, describe(f.observe()), describe(before))
@@ -77,7 +77,7 @@ func describe(observation nodegroups.Observation) []string {
 }
 
 func TestNodesThatAreCountedAndNeverMadeStopThePoolOnlyForAWhile(t *testing.T) {
-	run(t, 2, simulator.Options{Enterprise: true}, func(f *fixture) {
+	run(t, 2, linodesim.Options{Enterprise: true}, func(f *fixture) {
 		f.world.Stall()
 		f.must(f.grow(2, "a", "b"))
 		equal(f, f.observe().Busy, true)
@@ -98,7 +98,7 @@ func TestNodesThatAreCountedAndNeverMadeStopThePoolOnlyForAWhile(t *testing.T) {
 
 // The count then matches the list again, because the new node is not yet in it.
 func TestADeletedNodeDoesNotPassForTheOneThatIsAddedNext(t *testing.T) {
-	run(t, 3, simulator.Options{Enterprise: true, KeepsListing: true}, func(f *fixture) {
+	run(t, 3, linodesim.Options{Enterprise: true, KeepsListing: true}, func(f *fixture) {
 		f.must(f.remove(3, f.observe().Members[2]))
 		f.must(f.grow(2, "a"))
 		observation := f.observe()
@@ -110,9 +110,9 @@ func TestADeletedNodeDoesNotPassForTheOneThatIsAddedNext(t *testing.T) {
 }
 
 func TestAPoolThatGoesOnListingTooManyNodesIsReported(t *testing.T) {
-	run(t, 3, simulator.Options{KeepsListing: true}, func(f *fixture) {
+	run(t, 3, linodesim.Options{KeepsListing: true}, func(f *fixture) {
 		f.world.StallDeletions()
-		f.world.EditPool(f.world.PoolID(workers), func(p *simulator.Pool) { p.Count = 2 })
+		f.world.EditPool(f.world.PoolID(workers), func(p *linodesim.Pool) { p.Count = 2 })
 		equal(f, f.observe().Warnings, nil)
 		time.Sleep(11 * time.Minute)
 		if got := f.observe(); !got.Busy || len(got.Warnings) != 1 || !strings.Contains(got.Warnings[0], "lists 3 nodes") {
@@ -122,14 +122,14 @@ func TestAPoolThatGoesOnListingTooManyNodesIsReported(t *testing.T) {
 }
 
 func TestANodeThatStopsBeingReadyIsNotBeingCreated(t *testing.T) {
-	run(t, 1, simulator.Options{}, func(f *fixture) {
+	run(t, 1, linodesim.Options{}, func(f *fixture) {
 		f.world.SetPower(f.observe().Members[0].ID, false)
 		equal(f, states(f.observe()), []nodegroups.State{running})
 	})
 }
 
 func TestTheReplacementOfAVictimIsSpared(t *testing.T) {
-	for _, options := range []simulator.Options{{}, {OneNodePools: true}} {
+	for _, options := range []linodesim.Options{{}, {OneNodePools: true}} {
 		run(t, 2, options, func(f *fixture) {
 			victim := f.observe().Members[0]
 			f.world.DeleteLinode(victim.ID)
@@ -144,7 +144,7 @@ func TestTheReplacementOfAVictimIsSpared(t *testing.T) {
 }
 
 func TestAStandardPoolKeepsItsLastNode(t *testing.T) {
-	run(t, 2, simulator.Options{}, func(f *fixture) {
+	run(t, 2, linodesim.Options{}, func(f *fixture) {
 		members := f.observe().Members
 		err := f.remove(2, members...)
 		f.fails(err, fault.Permanent)
@@ -157,9 +157,9 @@ func TestAStandardPoolKeepsItsLastNode(t *testing.T) {
 }
 
 func TestAPoolWithLKEsAutoscalerIsRefused(t *testing.T) {
-	run(t, 2, simulator.Options{}, func(f *fixture) {
+	run(t, 2, linodesim.Options{}, func(f *fixture) {
 		victim := f.observe().Members[0]
-		f.world.EditPool(f.world.PoolID(workers), func(p *simulator.Pool) { p.Autoscaler.Enabled = true })
+		f.world.EditPool(f.world.PoolID(workers), func(p *linodesim.Pool) { p.Autoscaler.Enabled = true })
 		_, err := f.driver.Observe(f.Context())
 		for _, err := range []error{err, f.grow(2, "a"), f.remove(2, victim)} {
 			if !fault.Is(err, fault.Permanent) || !strings.Contains(err.Error(), "LKE's own autoscaler") {
@@ -171,7 +171,7 @@ func TestAPoolWithLKEsAutoscalerIsRefused(t *testing.T) {
 }
 
 func TestAWrongPoolIDIsAnErrorAndNotAnEmptyGroup(t *testing.T) {
-	run(t, 2, simulator.Options{}, func(f *fixture) {
+	run(t, 2, linodesim.Options{}, func(f *fixture) {
 		f.restart(func(s *linode.Settings) { s.Groups[0].Pool = 7 })
 		_, err := f.driver.Observe(f.Context())
 		f.fails(err, fault.Permanent)
@@ -179,8 +179,8 @@ func TestAWrongPoolIDIsAnErrorAndNotAnEmptyGroup(t *testing.T) {
 }
 
 func TestTheTemplateIsWhatAKubeletWouldReport(t *testing.T) {
-	run(t, 1, simulator.Options{}, func(f *fixture) {
-		f.world.EditPool(f.world.PoolID(workers), func(p *simulator.Pool) {
+	run(t, 1, linodesim.Options{}, func(f *fixture) {
+		f.world.EditPool(f.world.PoolID(workers), func(p *linodesim.Pool) {
 			p.Labels = map[string]string{"tier": "batch"}
 			p.Taints = []linodego.LKENodePoolTaint{{Key: "tier", Value: "batch", Effect: "NoSchedule"}}
 		})
@@ -192,7 +192,7 @@ func TestTheTemplateIsWhatAKubeletWouldReport(t *testing.T) {
 		equal(f, (template.Capacity.Memory().Value()-template.Reserved.Memory().Value())/1024, 3919624)
 		equal(f, template.HourlyPrice, 0.036)
 
-		f.world.EditPool(f.world.PoolID(workers), func(p *simulator.Pool) { p.Type = "g1-gpu-rtx6000-1" })
+		f.world.EditPool(f.world.PoolID(workers), func(p *linodesim.Pool) { p.Type = "g1-gpu-rtx6000-1" })
 		template, err = f.driver.Template(f.Context())
 		f.must(err)
 		equal(f, template.Capacity.Name("nvidia.com/gpu", "").Value(), 1)

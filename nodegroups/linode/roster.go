@@ -10,8 +10,8 @@ import (
 
 	"github.com/linode/linodego"
 
-	"github.com/tidyscale/tidyscale/internal/cloud/linode"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	linodeclient "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/client"
 	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
@@ -87,7 +87,7 @@ func (r *roster) member(node linodego.LKENodePoolLinode, surplus bool) nodegroup
 	if node.InstanceID == 0 {
 		return member
 	}
-	member.ID, member.ProviderID = strconv.Itoa(node.InstanceID), linode.ProviderID(node.InstanceID)
+	member.ID, member.ProviderID = strconv.Itoa(node.InstanceID), linodeclient.ProviderID(node.InstanceID)
 	switch before := r.known[node.InstanceID].State; {
 	case before == nodegroups.Deleting && surplus, r.dismissed[node.InstanceID]:
 		member.State = nodegroups.Deleting

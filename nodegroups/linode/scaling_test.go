@@ -8,25 +8,25 @@ import (
 	"testing/synctest"
 	"time"
 
+	linodesim "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/sim"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	simulator "github.com/tidyscale/tidyscale/internal/sim/linode"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
-var kinds = map[string]simulator.Options{
+var kinds = map[string]linodesim.Options{
 	"standard":       {},
 	"enterprise":     {Enterprise: true, KeepsListing: true},
 	"one-node pools": oneNodePools,
 }
 
 // scale runs the whole engine on each kind of cluster.
-func scale(t *testing.T, size int, test func(*testing.T, *rig.Rig, *simulator.World)) {
+func scale(t *testing.T, size int, test func(*testing.T, *rig.Rig, *linodesim.World)) {
 	for name, options := range kinds {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				world := simulator.NewWorldWith(layout(size), options)
+				world := linodesim.NewWorldWith(layout(size), options)
 				test(t, rig.New(t, rig.Options{World: world}), world)
 			})
 		})
@@ -45,7 +45,7 @@ func loseReplies(r *rig.Rig) (lost chan struct{}) {
 	return lost
 }
 
-func count(world *simulator.World) int {
+func count(world *linodesim.World) int {
 	total := 0
 	for _, pool := range world.Pools() {
 		total += pool.Count
@@ -57,7 +57,7 @@ func count(world *simulator.World) int {
 func TestTheMiddleNodeGoesOnceAlthoughTheReplyIsLost(t *testing.T) {
 	for _, restart := range []bool{false, true} {
 		t.Run(fmt.Sprint("restart=", restart), func(t *testing.T) {
-			scale(t, 3, func(t *testing.T, r *rig.Rig, world *simulator.World) {
+			scale(t, 3, func(t *testing.T, r *rig.Rig, world *linodesim.World) {
 				servers, lost := r.Servers(workers), loseReplies(r)
 				r.Delete(workers, servers[1])
 				<-lost
@@ -74,7 +74,7 @@ func TestTheMiddleNodeGoesOnceAlthoughTheReplyIsLost(t *testing.T) {
 }
 
 func TestANodeIsAddedOnceAlthoughTheReplyIsLostAndTheProcessRestarts(t *testing.T) {
-	scale(t, 1, func(t *testing.T, r *rig.Rig, world *simulator.World) {
+	scale(t, 1, func(t *testing.T, r *rig.Rig, world *linodesim.World) {
 		lost := loseReplies(r)
 		r.Increase(workers, 1)
 		<-lost
@@ -87,7 +87,7 @@ func TestANodeIsAddedOnceAlthoughTheReplyIsLostAndTheProcessRestarts(t *testing.
 
 // https://github.com/kubernetes/autoscaler/issues/3854
 func TestNodesWithNoInstanceYetAreDistinctCreatingInstances(t *testing.T) {
-	scale(t, 1, func(t *testing.T, r *rig.Rig, world *simulator.World) {
+	scale(t, 1, func(t *testing.T, r *rig.Rig, world *linodesim.World) {
 		world.Stall()
 		r.Increase(workers, 2)
 		for range 2 {
@@ -105,7 +105,7 @@ func TestNodesWithNoInstanceYetAreDistinctCreatingInstances(t *testing.T) {
 }
 
 func TestANodeThatNeverGetsAnInstanceCanBeGivenUp(t *testing.T) {
-	scale(t, 1, func(t *testing.T, r *rig.Rig, world *simulator.World) {
+	scale(t, 1, func(t *testing.T, r *rig.Rig, world *linodesim.World) {
 		world.Stall()
 		r.Increase(workers, 1)
 		time.Sleep(14 * time.Minute)
@@ -122,7 +122,7 @@ func TestANodeThatNeverGetsAnInstanceCanBeGivenUp(t *testing.T) {
 }
 
 func TestPoolsThatListNoNodesDuringADeletionLoseNothingElse(t *testing.T) {
-	scale(t, 3, func(t *testing.T, r *rig.Rig, world *simulator.World) {
+	scale(t, 3, func(t *testing.T, r *rig.Rig, world *linodesim.World) {
 		servers := r.Servers(workers)
 		world.HideNodes(3 * time.Minute)
 		time.Sleep(time.Minute)
@@ -138,7 +138,7 @@ func TestPoolsThatListNoNodesDuringADeletionLoseNothingElse(t *testing.T) {
 
 // The built-in provider's documentation asks only for Kubernetes and Linodes.
 func TestATokenWithoutTheScopesForCleanupStillScales(t *testing.T) {
-	scale(t, 2, func(t *testing.T, r *rig.Rig, world *simulator.World) {
+	scale(t, 2, func(t *testing.T, r *rig.Rig, world *linodesim.World) {
 		world.Deny("nodebalancers", "ips")
 		servers := r.Servers(workers)
 		r.Delete(workers, servers[0])

@@ -7,19 +7,19 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/account/linode"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/linode"
+	linodesim "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/sim"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/journal"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	simulator "github.com/tidyscale/tidyscale/internal/sim/linode"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
 // withOnePool runs a group that exists only through its one pool.
-func withOnePool(t *testing.T, test func(*testing.T, *rig.Rig, *simulator.World)) {
+func withOnePool(t *testing.T, test func(*testing.T, *rig.Rig, *linodesim.World)) {
 	synctest.Test(t, func(t *testing.T) {
-		world := simulator.NewWorldWith(layout(1), oneNodePools)
+		world := linodesim.NewWorldWith(layout(1), oneNodePools)
 		settings, _ := world.Settings(sim.URL)
 		settings.(*linode.Settings).OneNodePools = &linode.OneNodePools{Max: 9}
 		test(t, rig.New(t, rig.Options{World: world, Settings: settings, Store: journal.NewMemory()}), world)
@@ -27,7 +27,7 @@ func withOnePool(t *testing.T, test func(*testing.T, *rig.Rig, *simulator.World)
 }
 
 func TestADeletionOutlivesTheLastPoolAndARestart(t *testing.T) {
-	withOnePool(t, func(t *testing.T, r *rig.Rig, world *simulator.World) {
+	withOnePool(t, func(t *testing.T, r *rig.Rig, world *linodesim.World) {
 		lost, victim := loseReplies(r), r.Servers(workers)[0]
 		r.Delete(workers, victim)
 		<-lost
@@ -48,7 +48,7 @@ func TestADeletionOutlivesTheLastPoolAndARestart(t *testing.T) {
 }
 
 func TestAScaleUpOutlivesTheLastPoolAndARestart(t *testing.T) {
-	withOnePool(t, func(t *testing.T, r *rig.Rig, world *simulator.World) {
+	withOnePool(t, func(t *testing.T, r *rig.Rig, world *linodesim.World) {
 		r.Wire.Meddle(func(*http.Request) sim.Mishap { return sim.Mishap{Status: http.StatusTooManyRequests} })
 		r.Increase(workers, 2)
 		r.Stop()
@@ -62,7 +62,7 @@ func TestAScaleUpOutlivesTheLastPoolAndARestart(t *testing.T) {
 }
 
 func TestATypeWithNoPoolIsOfferedWhileItHasAFailureToShow(t *testing.T) {
-	withOnePool(t, func(t *testing.T, r *rig.Rig, world *simulator.World) {
+	withOnePool(t, func(t *testing.T, r *rig.Rig, world *linodesim.World) {
 		r.Delete(workers, r.Servers(workers)...)
 		world.SoldOut(true)
 		r.Increase(workers, 1)
@@ -80,7 +80,7 @@ func TestATypeWithNoPoolIsOfferedWhileItHasAFailureToShow(t *testing.T) {
 }
 
 func TestATypeWithNoPoolAndADamagedJournalShowsAsFrozen(t *testing.T) {
-	withOnePool(t, func(t *testing.T, r *rig.Rig, world *simulator.World) {
+	withOnePool(t, func(t *testing.T, r *rig.Rig, world *linodesim.World) {
 		r.Stop()
 		world.Destroy(world.Servers()[0].ID)
 		name := journal.Name("group", "linode/"+r.ID(workers))

@@ -10,8 +10,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/containerinfra/v1/clusters"
 	magnumgroups "github.com/gophercloud/gophercloud/v2/openstack/containerinfra/v1/nodegroups"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 	"github.com/tidyscale/tidyscale/nodegroups/heat"
 )
 
@@ -26,7 +26,7 @@ type nodeGroup = magnumgroups.NodeGroup
 
 // api makes Magnum's calls about one cluster.
 type api struct {
-	client *cloud.Client
+	client *openstackclient.Client
 	// cluster is a name or a UUID.
 	cluster string
 }
@@ -44,7 +44,7 @@ func (a api) call(ctx context.Context, version, doing string, request func(servi
 	case gophercloud.ResponseCodeIs(err, http.StatusNotAcceptable):
 		return fault.Errorf(fault.Permanent, "%s cluster %s needs Magnum's API %s, which this cloud lacks", doing, a.cluster, version)
 	default:
-		return fmt.Errorf("%s cluster %s: %w", doing, a.cluster, cloud.Classify(err))
+		return fmt.Errorf("%s cluster %s: %w", doing, a.cluster, openstackclient.Classify(err))
 	}
 }
 

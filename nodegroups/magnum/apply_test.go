@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
@@ -96,7 +96,7 @@ func TestStaleNameInTheStickyParameterDeletesNothing(t *testing.T) {
 		"left by a removal that failed early": func(f *fixture) {
 			f.Resize(group, 3)
 			time.Sleep(2 * time.Minute)
-			f.SetFaults(openstack.Faults{FailEarly: true})
+			f.SetFaults(openstacksim.Faults{FailEarly: true})
 			f.apply(f.removal(3, "0"))
 		},
 	} {
@@ -107,7 +107,7 @@ func TestStaleNameInTheStickyParameterDeletesNothing(t *testing.T) {
 				if warnings := f.observe().Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "removal of members") {
 					f.Errorf("the warnings are %q", warnings)
 				}
-				f.SetFaults(openstack.Faults{})
+				f.SetFaults(openstacksim.Faults{})
 				f.apply(nodegroups.Change{From: 3, Size: 4})
 				f.wantDeleted()
 				f.want("0:running 1:running 2:running 3:running")
@@ -127,10 +127,10 @@ func TestShrinkingWithoutNamesIsRefused(t *testing.T) {
 
 func TestHalfDeletedIndexIsNotWantedBack(t *testing.T) {
 	withGroup(t, 2, func(f *fixture) {
-		f.SetFaults(openstack.Faults{FailDelete: true})
+		f.SetFaults(openstacksim.Faults{FailDelete: true})
 		f.Resize(group, 1)
 		f.wantDeleted()
-		f.SetFaults(openstack.Faults{})
+		f.SetFaults(openstacksim.Faults{})
 		f.apply(nodegroups.Change{From: 1, Size: 2})
 		f.wantDeleted("1")
 		f.want("0:running 2:running")
@@ -178,13 +178,13 @@ func TestNoResizeIsSentThatMagnumWouldDrop(t *testing.T) {
 
 func TestMagnumsOwnRefusalsArePermanent(t *testing.T) {
 	withGroup(t, 2, func(f *fixture) {
-		f.SetFaults(openstack.Faults{OldMagnum: true})
+		f.SetFaults(openstacksim.Faults{OldMagnum: true})
 		f.apply(f.removal(2, "0"))
 		f.wantDeleted("0")
 		if err := f.Apply(f.Context(), f.removal(1, "1")); !fault.Is(err, fault.Permanent) || !strings.Contains(err.Error(), "API 1.10") {
 			f.Errorf("emptying a group on an old cloud gave %v", err)
 		}
-		f.SetFaults(openstack.Faults{})
+		f.SetFaults(openstacksim.Faults{})
 		f.SetLimits(group, 1, 5)
 		if err := f.Apply(f.Context(), f.removal(1, "1")); !fault.Is(err, fault.Permanent) || !strings.Contains(err.Error(), "min_node_count = 1") {
 			f.Errorf("going below Magnum's minimum gave %v", err)

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
 	"github.com/tidyscale/tidyscale/nodegroups"
 	"github.com/tidyscale/tidyscale/nodegroups/heat"
 )

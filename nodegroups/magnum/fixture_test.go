@@ -9,22 +9,22 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 	"github.com/tidyscale/tidyscale/nodegroups"
 	"github.com/tidyscale/tidyscale/nodegroups/magnum"
 )
 
 const (
-	group    = openstack.DefaultWorker
+	group    = openstacksim.DefaultWorker
 	patience = 2 * time.Minute
 )
 
 // fixture is one node group and its driver, without the core.
 type fixture struct {
 	*testing.T
-	*openstack.Cloud
+	*openstacksim.Cloud
 	nodegroups.Driver
 	wire          *sim.Wire
 	uuid, stackID string
@@ -37,8 +37,8 @@ func withGroup(t *testing.T, size int, test func(f *fixture)) {
 
 func newFixture(t *testing.T, name string, size int) *fixture {
 	t.Helper()
-	f := &fixture{T: t, Cloud: openstack.New(0)}
-	f.uuid, f.stackID = f.AddNodeGroup(openstack.NodeGroup{Name: name, Size: size})
+	f := &fixture{T: t, Cloud: openstacksim.New(0)}
+	f.uuid, f.stackID = f.AddNodeGroup(openstacksim.NodeGroup{Name: name, Size: size})
 	f.restart()
 	return f
 }
@@ -47,7 +47,7 @@ func newFixture(t *testing.T, name string, size int) *fixture {
 func (f *fixture) restart() {
 	f.Helper()
 	client, wire := f.Connect(f.T)
-	config := magnum.Config{Cluster: openstack.ClusterName, Groups: []nodegroups.Spec{{ID: f.uuid, Max: 100}}, Pace: nodegroups.Pace{Apply: patience}}
+	config := magnum.Config{Cluster: openstacksim.ClusterName, Groups: []nodegroups.Spec{{ID: f.uuid, Max: 100}}, Pace: nodegroups.Pace{Apply: patience}}
 	specs, err := magnum.NewSource(client, config).Groups(f.Context())
 	if err != nil {
 		f.Fatal(err)

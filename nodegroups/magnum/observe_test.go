@@ -9,8 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
@@ -45,7 +45,7 @@ func TestOutsideReplacementIsBusyThoughTheCountStays(t *testing.T) {
 
 func TestNameThatMatchesOnlyTheNewMemberDoesNotKeepTheGroupBusy(t *testing.T) {
 	withGroup(t, 1, func(f *fixture) {
-		f.SetFaults(openstack.Faults{Hold: true})
+		f.SetFaults(openstacksim.Faults{Hold: true})
 		f.Resize(group, 2, "1")
 		time.Sleep(time.Minute)
 		f.want("0:running 1:creating")
@@ -54,12 +54,12 @@ func TestNameThatMatchesOnlyTheNewMemberDoesNotKeepTheGroupBusy(t *testing.T) {
 
 func TestBusyEndsForAResizeThatNeverArrives(t *testing.T) {
 	for name, test := range map[string]struct {
-		faults  openstack.Faults
+		faults  openstacksim.Faults
 		trouble string
 	}{
-		"dropped by Magnum":       {openstack.Faults{DropResizes: true}, ""},
-		"refused by Heat":         {openstack.Faults{RefuseUpdates: true}, "Internal Error"},
-		"failed before the group": {openstack.Faults{FailEarly: true}, "resources.network"},
+		"dropped by Magnum":       {openstacksim.Faults{DropResizes: true}, ""},
+		"refused by Heat":         {openstacksim.Faults{RefuseUpdates: true}, "Internal Error"},
+		"failed before the group": {openstacksim.Faults{FailEarly: true}, "resources.network"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withGroup(t, 2, func(f *fixture) {
@@ -92,7 +92,7 @@ func TestLeavingMemberKeepsItsServerThroughARestartUntilItsPortIsGone(t *testing
 
 func TestFailedDeletionIsShownOnTheMember(t *testing.T) {
 	withGroup(t, 2, func(f *fixture) {
-		f.SetFaults(openstack.Faults{FailDelete: true})
+		f.SetFaults(openstacksim.Faults{FailDelete: true})
 		f.apply(f.removal(2, "0"))
 		time.Sleep(time.Minute)
 		if got := f.member("0"); got.State != nodegroups.Deleting || got.Failure == nil || !strings.Contains(got.Failure.Message, "locked") {
@@ -105,7 +105,7 @@ func TestOvertakenUpdateShowsNoMemberAsFailedOrStuck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		// Without masters on its way, the second update finds the first still deleting.
 		f := newFixture(t, "extra", 4)
-		f.SetFaults(openstack.Faults{Cancel: openstack.CancelAtMembers})
+		f.SetFaults(openstacksim.Faults{Cancel: openstacksim.CancelAtMembers})
 		first, second := f.removal(4, "0"), f.removal(3, "1")
 		f.apply(first)
 		for f.observe().Busy {
@@ -131,12 +131,12 @@ func TestOvertakenUpdateShowsNoMemberAsFailedOrStuck(t *testing.T) {
 
 func TestFailedMembersSayWhy(t *testing.T) {
 	for code, test := range map[string]struct {
-		faults                    openstack.Faults
+		faults                    openstacksim.Faults
 		outOfResources, hasServer bool
 	}{
-		"QuotaExceeded": {openstack.Faults{Quota: 1}, true, false},
-		"NoValidHost":   {openstack.Faults{NoValidHost: true}, true, true},
-		"HeatFailed":    {openstack.Faults{FailBoot: true}, false, true},
+		"QuotaExceeded": {openstacksim.Faults{Quota: 1}, true, false},
+		"NoValidHost":   {openstacksim.Faults{NoValidHost: true}, true, true},
+		"HeatFailed":    {openstacksim.Faults{FailBoot: true}, false, true},
 	} {
 		t.Run(code, func(t *testing.T) {
 			withGroup(t, 1, func(f *fixture) {
@@ -158,7 +158,7 @@ func TestFailedMembersSayWhy(t *testing.T) {
 
 func TestMemberThatHeatRetriesIsNeverCalledRunning(t *testing.T) {
 	withGroup(t, 2, func(f *fixture) {
-		f.SetFaults(openstack.Faults{FailBoot: true})
+		f.SetFaults(openstacksim.Faults{FailBoot: true})
 		f.apply(nodegroups.Change{From: 2, Size: 3})
 		f.watch()
 		f.apply(f.removal(3, "0"))
@@ -176,7 +176,7 @@ func TestServerIsFailedOnlyWhenNovaSaysItIsGone(t *testing.T) {
 		f.RenameServer(f.member("1").ID, "pet")
 		f.Destroy(f.member("0").ID)
 		f.want("0:failed 1:running 2:running")
-		f.SetFaults(openstack.Faults{CellDown: true})
+		f.SetFaults(openstacksim.Faults{CellDown: true})
 		f.want("0:failed 1:running 2:running")
 
 		f.wire.Meddle(func(r *http.Request) sim.Mishap {

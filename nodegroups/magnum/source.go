@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
@@ -37,7 +37,7 @@ type Source struct {
 }
 
 // NewSource makes no request.
-func NewSource(client *cloud.Client, config Config) *Source {
+func NewSource(client *openstackclient.Client, config Config) *Source {
 	return &Source{api: api{client: client, cluster: config.Cluster}, config: config}
 }
 
@@ -90,7 +90,7 @@ func (s *Source) checkCluster(ctx context.Context) error {
 		return err
 	case cluster.StackID == "":
 		return fault.Errorf(fault.TryLater, "Magnum cluster %s is %s and has no stack yet", cluster.Name, cluster.Status)
-	case !cloud.IsUUID(cluster.StackID):
+	case !openstackclient.IsUUID(cluster.StackID):
 		return fault.Errorf(fault.Permanent, "Magnum cluster %s is on a Cluster API driver (its stack_id %q is no Heat stack), whose resize may remove another node than the one named: "+
 			"scale it with the autoscaler's clusterapi provider, and run tidyscale with no node groups, in cleanup-only mode", cluster.Name, cluster.StackID)
 	}

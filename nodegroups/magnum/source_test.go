@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/tidyscale/tidyscale/internal/fault"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/nodegroups"
 	"github.com/tidyscale/tidyscale/nodegroups/magnum"
 )
@@ -22,13 +22,13 @@ func ranges(specs []nodegroups.Spec) map[string]string {
 }
 
 func TestDiscoveryFollowsRolesAndLimits(t *testing.T) {
-	cloud := openstack.New(0)
-	cloud.AddNodeGroup(openstack.NodeGroup{Name: group})
+	cloud := openstacksim.New(0)
+	cloud.AddNodeGroup(openstacksim.NodeGroup{Name: group})
 	cloud.SetLimits("default-master", 1, 3)
-	cloud.AddNodeGroup(openstack.NodeGroup{Name: "ingress", Role: "edge", Max: 3})
-	gpu, _ := cloud.AddNodeGroup(openstack.NodeGroup{Name: "gpu", Role: "compute", Min: 1, Max: 4, Size: 1})
+	cloud.AddNodeGroup(openstacksim.NodeGroup{Name: "ingress", Role: "edge", Max: 3})
+	gpu, _ := cloud.AddNodeGroup(openstacksim.NodeGroup{Name: "gpu", Role: "compute", Min: 1, Max: 4, Size: 1})
 	client, _ := cloud.Connect(t)
-	source := magnum.NewSource(client, magnum.Config{Cluster: openstack.ClusterName, Roles: []string{"worker", "compute", "master"}})
+	source := magnum.NewSource(client, magnum.Config{Cluster: openstacksim.ClusterName, Roles: []string{"worker", "compute", "master"}})
 	want := func(want map[string]string) {
 		t.Helper()
 		specs, err := source.Groups(t.Context())
@@ -39,16 +39,16 @@ func TestDiscoveryFollowsRolesAndLimits(t *testing.T) {
 	want(map[string]string{"gpu-" + gpu[:8]: "1:4"})
 
 	cloud.SetLimits("gpu", 0, 0)
-	late, _ := cloud.AddNodeGroup(openstack.NodeGroup{Name: "late", Max: 9})
+	late, _ := cloud.AddNodeGroup(openstacksim.NodeGroup{Name: "late", Max: 9})
 	want(map[string]string{"late-" + late[:8]: "0:9"})
 }
 
 func TestNamedGroupsStayWithinMagnumsLimitsAndOutliveAWrongName(t *testing.T) {
-	cloud := openstack.New(0)
-	worker, _ := cloud.AddNodeGroup(openstack.NodeGroup{Name: group})
-	extra, _ := cloud.AddNodeGroup(openstack.NodeGroup{Name: "extra", Min: 1, Max: 5, Size: 1})
+	cloud := openstacksim.New(0)
+	worker, _ := cloud.AddNodeGroup(openstacksim.NodeGroup{Name: group})
+	extra, _ := cloud.AddNodeGroup(openstacksim.NodeGroup{Name: "extra", Min: 1, Max: 5, Size: 1})
 	client, _ := cloud.Connect(t)
-	specs, err := magnum.NewSource(client, magnum.Config{Cluster: openstack.ClusterName, Groups: []nodegroups.Spec{
+	specs, err := magnum.NewSource(client, magnum.Config{Cluster: openstacksim.ClusterName, Groups: []nodegroups.Spec{
 		{ID: "exrta", Max: 1}, {ID: "default-master", Max: 3}, {ID: group, Min: 2, Max: 50}, {ID: strings.ToUpper(extra), Max: 10}, {ID: "extra", Max: 2},
 	}}).Groups(t.Context())
 
@@ -73,11 +73,11 @@ func TestClusterThatCannotBeScaledSaysWhy(t *testing.T) {
 		phrase           string
 	}{
 		{"lab/../x?y", "", fault.Permanent, `no Magnum cluster "lab/../x?y"`},
-		{openstack.ClusterName, "", fault.TryLater, "no stack yet"},
-		{openstack.ClusterName, "lab-4xkq7w2mzp5e", fault.Permanent, "clusterapi provider"},
+		{openstacksim.ClusterName, "", fault.TryLater, "no stack yet"},
+		{openstacksim.ClusterName, "lab-4xkq7w2mzp5e", fault.Permanent, "clusterapi provider"},
 	} {
-		cloud := openstack.New(0)
-		cloud.AddNodeGroup(openstack.NodeGroup{Name: group, Max: 3})
+		cloud := openstacksim.New(0)
+		cloud.AddNodeGroup(openstacksim.NodeGroup{Name: group, Max: 3})
 		cloud.UseClusterAPI(test.stackID)
 		client, _ := cloud.Connect(t)
 		specs, err := magnum.NewSource(client, magnum.Config{Cluster: test.cluster, Roles: []string{"worker"}}).Groups(t.Context())

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/nodegroups"
 	"github.com/tidyscale/tidyscale/nodegroups/magnum"
 )
@@ -53,16 +53,16 @@ func TestTemplateIsTheNodeThatMagnumWouldMake(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			cloud := openstack.New(0)
-			cloud.AddNodeGroup(openstack.NodeGroup{Name: "empty", Role: "batch", Max: 3, Parameters: test.parameters})
+			cloud := openstacksim.New(0)
+			cloud.AddNodeGroup(openstacksim.NodeGroup{Name: "empty", Role: "batch", Max: 3, Parameters: test.parameters})
 			client, _ := cloud.Connect(t)
-			specs, err := magnum.NewSource(client, magnum.Config{Cluster: openstack.ClusterName, Roles: []string{"batch"}}).Groups(t.Context())
+			specs, err := magnum.NewSource(client, magnum.Config{Cluster: openstacksim.ClusterName, Roles: []string{"batch"}}).Groups(t.Context())
 			if err != nil {
 				t.Fatal(err)
 			}
 			labels := map[string]string{
 				"magnum.openstack.org/nodegroup": "empty", "magnum.openstack.org/role": "batch",
-				corev1.LabelInstanceTypeStable: openstack.FlavorName, corev1.LabelTopologyRegion: openstack.Region,
+				corev1.LabelInstanceTypeStable: openstacksim.FlavorName, corev1.LabelTopologyRegion: openstacksim.Region,
 			}
 			maps.Copy(labels, test.want.Labels)
 			test.want.Labels = labels

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
 	"github.com/tidyscale/tidyscale/internal/journal"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/internal/sim/cluster"
-	"github.com/tidyscale/tidyscale/internal/sim/hetzner"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 )
 
@@ -39,7 +39,7 @@ type exodus struct {
 // second. A fifth of the machines have a route and a target, since a network
 // takes only 100 routes. It must be called in a synctest bubble.
 func deleteAll(tb testing.TB, size int) exodus {
-	world := hetzner.NewWorld(sim.Layout{Groups: []sim.Group{{Name: "all", Max: size, Size: size}}})
+	world := hetznersim.NewWorld(sim.Layout{Groups: []sim.Group{{Name: "all", Max: size, Size: size}}})
 	store := &gauged{Store: journal.NewMemory()}
 	r := rig.Prepare(tb, rig.Options{World: world, NoMirror: true, Store: store, Policy: cleanup.Policy{PodCIDRs: []netip.Prefix{cluster.PodRange}}})
 	r.Mirror.World = sparse{World: world, room: size / 5}

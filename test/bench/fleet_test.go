@@ -14,9 +14,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
 	"github.com/tidyscale/tidyscale/internal/kube"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/hetzner"
 	pb "github.com/tidyscale/tidyscale/proto/externalgrpc"
 	"github.com/tidyscale/tidyscale/test/stage"
 )
@@ -37,7 +37,7 @@ func newFleet(b *testing.B, layout sim.Layout, size int) *fleet {
 	for i := range pools {
 		layout.Groups = append(layout.Groups, sim.Group{Name: fmt.Sprint("pool", i), Size: size / pools, Max: size + 1000})
 	}
-	f := &fleet{cloud: stage.NewCloud(b, hetzner.NewWorld(layout)), cluster: stage.NewCluster(b)}
+	f := &fleet{cloud: stage.NewCloud(b, hetznersim.NewWorld(layout)), cluster: stage.NewCluster(b)}
 	f.servers = f.cloud.Servers()
 	var registering errgroup.Group
 	registering.SetLimit(16)

@@ -8,8 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/hetzner"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 )
 
@@ -20,7 +20,7 @@ func TestMemoryIsFlatOverHoursOfChurn(t *testing.T) {
 	defer func(rate int) { runtime.MemProfileRate = rate }(runtime.MemProfileRate)
 	runtime.MemProfileRate = 1
 	synctest.Test(t, func(t *testing.T) {
-		r := rig.New(t, rig.Options{World: hetzner.NewWorld(sim.Layout{Groups: []sim.Group{{Name: "a", Max: 99, Size: 10}}}), Tick: 5 * time.Second})
+		r := rig.New(t, rig.Options{World: hetznersim.NewWorld(sim.Layout{Groups: []sim.Group{{Name: "a", Max: 99, Size: 10}}}), Tick: 5 * time.Second})
 		var before int64
 		for round := 1; round <= late; round++ {
 			r.Increase("a", 10)

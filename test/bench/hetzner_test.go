@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/account/hetzner"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner"
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/internal/sim/cluster"
-	simulated "github.com/tidyscale/tidyscale/internal/sim/hetzner"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 )
 
@@ -32,7 +32,7 @@ var hetznerJobs = []hetznerJob{
 	{name: "IdleHour", limit: 118, do: func(testing.TB, *rig.Rig) { time.Sleep(time.Hour) }},
 	{name: "Add50", limit: 75, do: addFifty},
 	// In a chosen subnet, each server takes three writes.
-	{name: "Add50InSubnet", limit: 200, subnet: simulated.SecondSubnet, do: addFifty},
+	{name: "Add50InSubnet", limit: 200, subnet: hetznersim.SecondSubnet, do: addFifty},
 	{name: "Delete10", limit: 70, do: deleteTen(1)},
 	{name: "Delete10From5Groups", limit: 70, do: deleteTen(5)},
 }
@@ -72,7 +72,7 @@ func (job hetznerJob) run(tb testing.TB) (requests []sim.Request, took time.Dura
 	}
 	// Groups take turns, so that each has servers among the oldest: only 100 get
 	// a route, and 150 a target.
-	world := simulated.NewWorld(layout)
+	world := hetznersim.NewWorld(layout)
 	for i := range 1000 {
 		world.Grow(layout.Groups[i%5].Name)
 	}
@@ -82,7 +82,7 @@ func (job hetznerJob) run(tb testing.TB) (requests []sim.Request, took time.Dura
 	})
 	groups := r.Settings.(*hetzner.Settings).Groups
 	for i := range groups {
-		groups[i].SSHKeys, groups[i].Firewalls = []string{simulated.SSHKey}, []string{simulated.Firewall}
+		groups[i].SSHKeys, groups[i].Firewalls = []string{hetznersim.SSHKey}, []string{hetznersim.Firewall}
 		groups[i].Subnet = job.subnet
 	}
 	r.Mirror.Sync()

@@ -10,12 +10,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tidyscale/tidyscale/internal/account"
-	"github.com/tidyscale/tidyscale/internal/doctor"
+	"github.com/tidyscale/tidyscale/internal/audit/sweep"
+	"github.com/tidyscale/tidyscale/internal/cli/doctor"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/hetzner"
-	"github.com/tidyscale/tidyscale/internal/sweep"
 )
 
 // touchService has the guard look now, and not at its next timer. It starts a
@@ -30,7 +30,7 @@ func TestALoadBalancerThatWasAdoptedByNameIsLookedAfter(t *testing.T) {
 		cloud: "hetzner",
 		world: func(layout sim.Layout) sim.World {
 			layout.NoBalancer = false
-			world := hetzner.NewWorld(layout)
+			world := hetznersim.NewWorld(layout)
 			world.LabelBalancer(world.Balancer, "uid-of-a-deleted-service")
 			return world
 		},
@@ -64,7 +64,7 @@ func TestAServiceWhoseLoadBalancerIsGoneIsReported(t *testing.T) {
 		}
 		// It is no failure, because something other than this cloud may serve the Service.
 		warns := func(f doctor.Finding) bool {
-			return f.Severity == account.Warning && strings.Contains(f.Check, "default/web")
+			return f.Severity == cloudprovider.Warning && strings.Contains(f.Check, "default/web")
 		}
 		if findings := s.doctor(); !slices.ContainsFunc(findings, warns) {
 			t.Errorf("doctor says %+v", findings)
@@ -92,7 +92,7 @@ func TestALoadBalancerFullOfIPTargetsIsLeftAlone(t *testing.T) {
 		for _, server := range s.Servers() {
 			s.DropBackend(server)
 		}
-		s.fill(func(i int) hetzner.Target { return hetzner.Target{IP: "192.0.2." + strconv.Itoa(i+1)} })
+		s.fill(func(i int) hetznersim.Target { return hetznersim.Target{IP: "192.0.2." + strconv.Itoa(i+1)} })
 		s.startTidyscale(enforcing)
 		s.expectFull(s.Servers()...)
 	})
@@ -100,7 +100,7 @@ func TestALoadBalancerFullOfIPTargetsIsLeftAlone(t *testing.T) {
 
 func TestALabelSelectorTakesOnePlaceForTheCCMAndTheGuard(t *testing.T) {
 	scenario(t, setup{cloud: "hetzner"}, func(t *testing.T, s *scene) {
-		selector := func(i int) hetzner.Target { return hetzner.Target{Selector: "tier=" + strconv.Itoa(i)} }
+		selector := func(i int) hetznersim.Target { return hetznersim.Target{Selector: "tier=" + strconv.Itoa(i)} }
 		s.fill(selector)
 		s.startTidyscale(enforcing)
 		fresh := s.create()
@@ -113,7 +113,7 @@ func TestALabelSelectorTakesOnePlaceForTheCCMAndTheGuard(t *testing.T) {
 }
 
 // fill adds targets until the load balancer is full.
-func (s *scene) fill(target func(i int) hetzner.Target) {
+func (s *scene) fill(target func(i int) hetznersim.Target) {
 	for i := 0; s.hetzner().AddTarget(s.hetzner().BalancerID(), target(i)); {
 		i++
 	}

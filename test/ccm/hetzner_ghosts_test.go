@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/audit/sweep"
 	"github.com/tidyscale/tidyscale/internal/config"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sweep"
 )
 
 // A ghost is a target whose server is gone. Hetzner may refuse to remove one,

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	simccm "github.com/tidyscale/tidyscale/internal/sim/ccm"
-	"github.com/tidyscale/tidyscale/internal/sim/hetzner"
 )
 
 // The options of Hetzner's CCM that scenarios set.
@@ -25,19 +25,19 @@ var wrongClusterCIDR = netip.MustParsePrefix("10.244.0.0/16")
 
 func init() {
 	clouds["hetzner"] = cloud{
-		world: func(layout sim.Layout) sim.World { return hetzner.NewWorld(layout) },
+		world: func(layout sim.Layout) sim.World { return hetznersim.NewWorld(layout) },
 		ccm: func(world sim.World, settings ccmSettings) simccm.Config {
 			// One that is not set parses as zero, which is the default.
 			cacheMaxAge, _ := time.ParseDuration(settings.options[hcloudCacheMaxAge])
 			routePeriod, _ := time.ParseDuration(settings.options[hcloudRoutePeriod])
-			return world.(*hetzner.World).CCM(hetzner.CCMSettings{
+			return world.(*hetznersim.World).CCM(hetznersim.CCMSettings{
 				UsePrivateIP: settings.options[hcloudUsePrivateIP] == "true", CacheMaxAge: cacheMaxAge, RoutePeriod: routePeriod,
 			})
 		},
 	}
 }
 
-func (s *scene) hetzner() *hetzner.World { return s.World.(*hetzner.World) }
+func (s *scene) hetzner() *hetznersim.World { return s.World.(*hetznersim.World) }
 
 // hetznerActions counts tidyscale's requests for an action, such as add_target.
 func (s *scene) hetznerActions(command string) (count int) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidyscale/tidyscale/internal/sim/linode"
+	linodesim "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/sim"
 	"github.com/tidyscale/tidyscale/test/stage"
 )
 
@@ -15,7 +15,7 @@ func init() {
 	realCCMs["linode"] = realCCM{
 		need: stage.NeedLinodeCCM,
 		run: func(t testing.TB, cluster *stage.Cluster, cloud *stage.Cloud, _ ccmSettings) *stage.Process {
-			return cluster.RunLinodeCCM(t, cloud.URL, cloud.World.(*linode.World).Reach())
+			return cluster.RunLinodeCCM(t, cloud.URL, cloud.World.(*linodesim.World).Reach())
 		},
 		// An early CCM sent a filter with this request, and so got a 400 in every sync.
 		wedges: func(r *http.Request) bool {

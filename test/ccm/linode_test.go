@@ -11,45 +11,47 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
 
+	linodesim "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/sim"
 	"github.com/tidyscale/tidyscale/internal/config"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	simccm "github.com/tidyscale/tidyscale/internal/sim/ccm"
-	"github.com/tidyscale/tidyscale/internal/sim/linode"
 )
 
 func init() {
 	clouds["linode"] = cloud{
-		world: linodeWorld(linode.Options{}),
+		world: linodeWorld(linodesim.Options{}),
 		ccm: func(world sim.World, _ ccmSettings) simccm.Config {
-			return simccm.Config{LoadBalancers: world.(*linode.World).LoadBalancers()}
+			return simccm.Config{LoadBalancers: world.(*linodesim.World).LoadBalancers()}
 		},
 	}
 }
 
-func linodeWorld(options linode.Options) func(sim.Layout) sim.World {
-	return func(layout sim.Layout) sim.World { return linode.NewWorldWith(layout, options) }
+func linodeWorld(options linodesim.Options) func(sim.Layout) sim.World {
+	return func(layout sim.Layout) sim.World { return linodesim.NewWorldWith(layout, options) }
 }
 
 // linodeBackends returns the backends as the API shows them, port by port.
-func linodeBackends(s *scene) []linode.Node { return s.World.(*linode.World).Nodes(s.Service().Name) }
+func linodeBackends(s *scene) []linodesim.Node {
+	return s.World.(*linodesim.World).Nodes(s.Service().Name)
+}
 
 // hamperedLinode is what hamperAndChangeNodes did.
 type hamperedLinode struct {
 	removed, added, returned sim.Server
 	// untouched are the backends of all other machines, as they were.
-	untouched []linode.Node
+	untouched []linodesim.Node
 }
 
 // hamperAndChangeNodes has the CCM get a 400 in every sync, while one node goes,
 // one comes, and one returns after a shutdown in which its Node was deleted.
 func hamperAndChangeNodes(s *scene, settings config.Shared) hamperedLinode {
-	world, servers := s.World.(*linode.World), s.Servers()
+	world, servers := s.World.(*linodesim.World), s.Servers()
 	h := hamperedLinode{returned: servers[0], removed: servers[len(servers)-1]}
 	world.SetPower(h.returned.ID, false)
 	s.awaitEach(servers[:1], "is still Ready", func(server sim.Server) bool { return !s.node(server).Ready })
 	s.deleteNode(h.returned.Name)
 	s.await(func() error { return s.servesOnly(servers[1:]...) })
-	h.untouched = slices.DeleteFunc(linodeBackends(s), func(n linode.Node) bool { return n.Address.Addr() == h.removed.IP })
+	h.untouched = slices.DeleteFunc(linodeBackends(s), func(n linodesim.Node) bool { return n.Address.Addr() == h.removed.IP })
 
 	s.wedgeCCM(true)
 	s.startTidyscale(settings)
@@ -92,22 +94,22 @@ func TestWithCleanupAHamperedCCMsNodeBalancerFollowsTheNodes(t *testing.T) {
 }
 
 func TestARepairAddsThePrivateBackendsThatLinodesCCMAdds(t *testing.T) {
-	compareRepairWithCCM(t, linode.ByPrivateIP)
+	compareRepairWithCCM(t, linodesim.ByPrivateIP)
 }
 
 func TestARepairAddsTheVPCBackendsThatLinodesCCMAdds(t *testing.T) {
-	compareRepairWithCCM(t, linode.ByVPC)
+	compareRepairWithCCM(t, linodesim.ByVPC)
 }
 
 func TestARepairAddsTheIPv6BackendsThatLinodesCCMAdds(t *testing.T) {
-	compareRepairWithCCM(t, linode.ByIPv6)
+	compareRepairWithCCM(t, linodesim.ByIPv6)
 }
 
-func compareRepairWithCCM(t *testing.T, reach linode.Reach) {
-	from := setup{cloud: "linode", size: 2, world: linodeWorld(linode.Options{Reach: reach, Frontend: reach == linode.ByVPC})}
+func compareRepairWithCCM(t *testing.T, reach linodesim.Reach) {
+	from := setup{cloud: "linode", size: 2, world: linodeWorld(linodesim.Options{Reach: reach, Frontend: reach == linodesim.ByVPC})}
 	from.service = func(service *corev1.Service) {
 		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{Name: "dns", Protocol: corev1.ProtocolUDP, Port: 53, NodePort: 30053})
-		if reach == linode.ByIPv6 {
+		if reach == linodesim.ByIPv6 {
 			service.Annotations = map[string]string{"service.beta.kubernetes.io/linode-loadbalancer-enable-ipv6-backends": "true"}
 		}
 	}
@@ -126,8 +128,8 @@ func compareRepairWithCCM(t *testing.T, reach linode.Reach) {
 		}
 		s.startTidyscale(enforcing)
 		s.await(complete)
-		byAddress := cmpopts.SortSlices(func(a, b linode.Node) int { return a.Address.Compare(b.Address) })
-		if diff := cmp.Diff(byCCM, linodeBackends(s), byAddress, cmpopts.IgnoreFields(linode.Node{}, "ID"), cmpopts.EquateComparable(netip.AddrPort{})); diff != "" {
+		byAddress := cmpopts.SortSlices(func(a, b linodesim.Node) int { return a.Address.Compare(b.Address) })
+		if diff := cmp.Diff(byCCM, linodeBackends(s), byAddress, cmpopts.IgnoreFields(linodesim.Node{}, "ID"), cmpopts.EquateComparable(netip.AddrPort{})); diff != "" {
 			t.Errorf("(-the CCM's +tidyscale's):\n%s", diff)
 		}
 	})

@@ -7,20 +7,20 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/account"
-	"github.com/tidyscale/tidyscale/internal/doctor"
-	"github.com/tidyscale/tidyscale/internal/engine"
+	"github.com/tidyscale/tidyscale/internal/audit/sweep"
+	"github.com/tidyscale/tidyscale/internal/cli/doctor"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	"github.com/tidyscale/tidyscale/internal/daemon/engine"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/kube"
 	"github.com/tidyscale/tidyscale/internal/sim/cluster"
-	"github.com/tidyscale/tidyscale/internal/sweep"
 )
 
 // command assembles tidyscale afresh, as a command that takes no Lease does.
-func (m *memory) command() (*engine.Engine, []*account.Account) {
+func (m *memory) command() (*engine.Engine, []*cloudprovider.Account) {
 	opened, err := m.rig.Open()
 	check(m.t, err)
-	accounts := []*account.Account{opened}
+	accounts := []*cloudprovider.Account{opened}
 	return engine.New(engine.Config{
 		Accounts: accounts, Cluster: m.rig.Cluster, Policy: m.rig.Policy, Sweep: m.rig.Sweep, Guard: m.rig.Guard, Events: func(event.Event) {},
 	}), accounts

@@ -11,13 +11,13 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/audit/sweep"
+	"github.com/tidyscale/tidyscale/internal/cli/doctor"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
 	"github.com/tidyscale/tidyscale/internal/config"
 	"github.com/tidyscale/tidyscale/internal/daemon"
-	"github.com/tidyscale/tidyscale/internal/doctor"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/kube"
-	"github.com/tidyscale/tidyscale/internal/sweep"
 	pb "github.com/tidyscale/tidyscale/proto/externalgrpc"
 	"github.com/tidyscale/tidyscale/test/stage"
 )
@@ -31,7 +31,7 @@ func (p *programs) configure(settings config.Shared) {
 	var keys map[string]any
 	check(p.t, yaml.Unmarshal(text, &keys))
 	path, env := stage.Configure(p.t, keys, p.cloud)
-	parts, err := daemon.Open(whole, account.Env{Getenv: func(name string) string { return env[name] }, Log: slog.New(slog.DiscardHandler)}, nil)
+	parts, err := daemon.Open(whole, cloudprovider.Env{Getenv: func(name string) string { return env[name] }, Log: slog.New(slog.DiscardHandler)}, nil)
 	check(p.t, err)
 	kubeconfig := p.cluster.Admit(p.t, kube.DefaultInstance, parts.Features(true))
 	p.flags, p.env = []string{"--config=" + path, "--kubeconfig=" + kubeconfig}, env

@@ -11,14 +11,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/audit/guard"
+	"github.com/tidyscale/tidyscale/internal/audit/sweep"
+	"github.com/tidyscale/tidyscale/internal/cli/doctor"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
 	"github.com/tidyscale/tidyscale/internal/config"
-	"github.com/tidyscale/tidyscale/internal/doctor"
 	"github.com/tidyscale/tidyscale/internal/event"
-	"github.com/tidyscale/tidyscale/internal/guard"
 	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sweep"
 )
 
 // Settings for startTidyscale.
@@ -42,7 +42,7 @@ type scene struct {
 	// wire carries tidyscale's requests, and not the CCM's.
 	wire *sim.Wire
 	// account is the cloud's settings, which startTidyscale reads.
-	account account.Settings
+	account cloudprovider.Settings
 	// simulatedTime is set on the back end in memory.
 	simulatedTime bool
 }
@@ -116,7 +116,7 @@ func (s *scene) warnings() []event.Event {
 // failures runs doctor, and returns the checks that failed.
 func (s *scene) failures() []doctor.Finding {
 	s.t.Helper()
-	return slices.DeleteFunc(s.doctor(), func(f doctor.Finding) bool { return f.Severity != account.Failure })
+	return slices.DeleteFunc(s.doctor(), func(f doctor.Finding) bool { return f.Severity != cloudprovider.Failure })
 }
 
 func (s *scene) served(server sim.Server) bool {

@@ -1,10 +1,10 @@
 package conformance
 
 import (
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
+	linodesim "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/sim"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/hetzner"
-	"github.com/tidyscale/tidyscale/internal/sim/linode"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 )
 
 // suite is a set of tests.
@@ -21,15 +21,15 @@ var clouds = []struct {
 	suites suite
 	world  func(sim.Layout) sim.World
 }{
-	{"hetzner", drivers | adapters, func(l sim.Layout) sim.World { return hetzner.NewWorld(l) }},
-	{"magnum", drivers | adapters, func(l sim.Layout) sim.World { return openstack.NewWorld(l) }},
+	{"hetzner", drivers | adapters, func(l sim.Layout) sim.World { return hetznersim.NewWorld(l) }},
+	{"magnum", drivers | adapters, func(l sim.Layout) sim.World { return openstacksim.NewWorld(l) }},
 	{"heat", drivers, newHeatWorld},
-	{"linode", drivers | adapters, linodeWith(linode.Options{})},
-	{"linode-enterprise", drivers | adapters, linodeWith(linode.Options{Enterprise: true, Reach: linode.ByVPC, Frontend: true, KeepsListing: true})},
-	{"linode-one-node-pools", drivers, linodeWith(linode.Options{OneNodePools: true})},
-	{"linode-ipv6", adapters, linodeWith(linode.Options{Reach: linode.ByIPv6, DropsBackends: true})},
+	{"linode", drivers | adapters, linodeWith(linodesim.Options{})},
+	{"linode-enterprise", drivers | adapters, linodeWith(linodesim.Options{Enterprise: true, Reach: linodesim.ByVPC, Frontend: true, KeepsListing: true})},
+	{"linode-one-node-pools", drivers, linodeWith(linodesim.Options{OneNodePools: true})},
+	{"linode-ipv6", adapters, linodeWith(linodesim.Options{Reach: linodesim.ByIPv6, DropsBackends: true})},
 }
 
-func linodeWith(options linode.Options) func(sim.Layout) sim.World {
-	return func(layout sim.Layout) sim.World { return linode.NewWorldWith(layout, options) }
+func linodeWith(options linodesim.Options) func(sim.Layout) sim.World {
+	return func(layout sim.Layout) sim.World { return linodesim.NewWorldWith(layout, options) }
 }

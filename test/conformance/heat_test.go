@@ -6,17 +6,17 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/account"
-	"github.com/tidyscale/tidyscale/internal/account/openstack"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/openstack"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	simulator "github.com/tidyscale/tidyscale/internal/sim/openstack"
 	"github.com/tidyscale/tidyscale/nodegroups"
 	"github.com/tidyscale/tidyscale/nodegroups/heat"
 )
 
 // heatWorld has no Magnum cluster. Each group is a stack of the example template.
 type heatWorld struct {
-	*simulator.World
+	*openstacksim.World
 	layout sim.Layout
 }
 
@@ -25,21 +25,21 @@ func newHeatWorld(layout sim.Layout) sim.World {
 	if err != nil {
 		panic(err)
 	}
-	w := heatWorld{simulator.NewWorld(sim.Layout{Step: layout.Step}), layout}
+	w := heatWorld{openstacksim.NewWorld(sim.Layout{Step: layout.Step}), layout}
 	for _, group := range layout.Groups {
-		w.AddStack(simulator.Stack{
+		w.AddStack(openstacksim.Stack{
 			Name: group.Name, Template: string(template), Resource: "workers",
-			Parameters: map[string]string{"size": strconv.Itoa(group.Size), "flavor": simulator.FlavorName},
+			Parameters: map[string]string{"size": strconv.Itoa(group.Size), "flavor": openstacksim.FlavorName},
 		})
 	}
 	return w
 }
 
-func (w heatWorld) Settings(baseURL string) (account.Settings, map[string]string) {
+func (w heatWorld) Settings(baseURL string) (cloudprovider.Settings, map[string]string) {
 	section, env := w.World.Settings(baseURL)
 	settings := section.(*openstack.Settings)
 	for _, group := range w.layout.Groups {
-		settings.Heat = append(settings.Heat, openstack.HeatGroup{Name: group.Name, Stack: group.Name, Group: account.Group{Min: group.Min, Max: group.Max}})
+		settings.Heat = append(settings.Heat, openstack.HeatGroup{Name: group.Name, Stack: group.Name, Group: cloudprovider.Group{Min: group.Min, Max: group.Max}})
 	}
 	return settings, env
 }

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidyscale/tidyscale/internal/cloud/hetzner"
-	"github.com/tidyscale/tidyscale/internal/cloud/linode"
-	"github.com/tidyscale/tidyscale/internal/cloud/openstack"
+	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
+	linodeclient "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/client"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
@@ -17,7 +17,7 @@ func FuzzProviderID(f *testing.F) {
 	for _, seed := range []string{"hcloud://7", "hcloud://bm-7", "hrobot://7", "linode://007", "k3s://7", "openstack://region/" + uuid, "/" + uuid, "fake:///" + uuid + "/1"} {
 		f.Add(seed)
 	}
-	namings := map[string]machine.Naming{"hcloud://": hetzner.Naming, "linode://": linode.Naming, "openstack:///": openstack.Naming}
+	namings := map[string]machine.Naming{"hcloud://": hetznerclient.Naming, "linode://": linodeclient.Naming, "openstack:///": openstackclient.Naming}
 	f.Fuzz(func(t *testing.T, providerID string) {
 		claims := 0
 		for prefix, naming := range namings {

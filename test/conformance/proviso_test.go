@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/tidyscale/tidyscale/internal/proviso"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/precondition"
 )
 
 func TestAWithdrawnChangeToALoadBalancerIsNotSent(t *testing.T) {
@@ -12,12 +12,12 @@ func TestAWithdrawnChangeToALoadBalancerIsNotSent(t *testing.T) {
 		d := s.departure()
 		s.world.DropBackend(d.leaver)
 		b, balancers := d.serving(d.hosts), s.account.Cloud.Balancers
-		ctx := proviso.Unless(s.Context(), func() (bool, error) { return true, nil })
+		ctx := precondition.Unless(s.Context(), func() (bool, error) { return true, nil })
 
 		present := map[string]bool{}
 		for _, backend := range b.Backends {
 			present[backend.Key()] = true
-			if err := balancers.RemoveBackend(ctx, backend); !errors.Is(err, proviso.ErrWithdrawn) {
+			if err := balancers.RemoveBackend(ctx, backend); !errors.Is(err, precondition.ErrWithdrawn) {
 				s.Errorf("removing %s: %v", backend, err)
 			}
 		}
@@ -25,7 +25,7 @@ func TestAWithdrawnChangeToALoadBalancerIsNotSent(t *testing.T) {
 			if present[backend.Key()] {
 				continue
 			}
-			if err := balancers.AddBackend(ctx, backend); !errors.Is(err, proviso.ErrWithdrawn) {
+			if err := balancers.AddBackend(ctx, backend); !errors.Is(err, precondition.ErrWithdrawn) {
 				s.Errorf("adding %s: %v", backend, err)
 			}
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
 	"github.com/tidyscale/tidyscale/internal/sim"
 )
 
@@ -39,7 +39,7 @@ type stage struct {
 	*testing.T
 	world   sim.World
 	wire    *sim.Wire
-	account *account.Account
+	account *cloudprovider.Account
 	// before is how much history the world started with.
 	before int
 }
@@ -69,7 +69,7 @@ func (s *stage) openWith(change func(secret string) string) {
 	s.Helper()
 	settings, env := s.world.Settings(sim.URL)
 	s.must(settings.Validate())
-	opened, err := settings.Open(account.Env{
+	opened, err := settings.Open(cloudprovider.Env{
 		Getenv:    func(name string) string { return change(env[name]) },
 		Log:       slog.New(slog.DiscardHandler),
 		Transport: func(http.RoundTripper) http.RoundTripper { return s.wire },

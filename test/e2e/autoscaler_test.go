@@ -13,8 +13,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tidyscale/tidyscale/internal/account/hetzner"
-	"github.com/tidyscale/tidyscale/internal/account/openstack"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/openstack"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/test/pki"
 	"github.com/tidyscale/tidyscale/test/stage"

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tidyscale/tidyscale/internal/account/openstack"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/openstack"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	pb "github.com/tidyscale/tidyscale/proto/externalgrpc"
 	"github.com/tidyscale/tidyscale/test/deploy"

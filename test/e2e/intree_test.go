@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidyscale/tidyscale/internal/sim/hetzner"
-	"github.com/tidyscale/tidyscale/internal/sim/linode"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack/network"
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
+	linodesim "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/sim"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim/network"
 	"github.com/tidyscale/tidyscale/test/stage"
 )
 
@@ -34,7 +34,7 @@ func TestHetznersBuiltInSettingsWorkUnchanged(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, worlds["hetzner"](layout(oneWorker)))
 	env := map[string]string{
-		"HCLOUD_TOKEN": hetzner.Token, "HCLOUD_ENDPOINT": s.URL, "HCLOUD_NETWORK": hetzner.Network, "HCLOUD_IMAGE": hetzner.Image,
+		"HCLOUD_TOKEN": hetznersim.Token, "HCLOUD_ENDPOINT": s.URL, "HCLOUD_NETWORK": hetznersim.Network, "HCLOUD_IMAGE": hetznersim.Image,
 		"HCLOUD_CLOUD_INIT": base64.StdEncoding.EncodeToString([]byte("#cloud-config\n")),
 	}
 	s.growAndShrink(s.drive(s.serveAtSimulator(env, "--cloud-provider=hetzner", "--nodes=1:6:CX23:FSN1:workers")))
@@ -44,13 +44,13 @@ func TestMagnumsBuiltInSettingsWorkUnchanged(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, worlds["magnum"](layout(oneWorker)))
 	file := cloudConfigFlag(t, "[Global]\nauth-url=%s\nuser-id=%s\npassword=%q\ntrust-id=%s\nregion=%s\n[Route]\nrouter-id=%s\n",
-		s.URL+openstack.AuthPath, openstack.TrusteeID, openstack.TrusteePassword, openstack.TrustID, openstack.Region, network.RouterID)
-	s.growAndShrink(s.drive(s.serveWith(nil, "--cloud-provider=magnum", "--nodes=1:6:workers", "--cluster-name="+openstack.ClusterName, file)))
+		s.URL+openstacksim.AuthPath, openstacksim.TrusteeID, openstacksim.TrusteePassword, openstacksim.TrustID, openstacksim.Region, network.RouterID)
+	s.growAndShrink(s.drive(s.serveWith(nil, "--cloud-provider=magnum", "--nodes=1:6:workers", "--cluster-name="+openstacksim.ClusterName, file)))
 }
 
 func TestLinodesBuiltInSettingsWorkUnchanged(t *testing.T) {
 	t.Parallel()
-	s := newScene(t, linode.NewWorldWith(layout(oneWorker), linode.Options{OneNodePools: true}))
-	file := cloudConfigFlag(t, "[global]\nlinode-token=%s\nlke-cluster-id=%d\n", linode.Token, linode.ClusterID)
+	s := newScene(t, linodesim.NewWorldWith(layout(oneWorker), linodesim.Options{OneNodePools: true}))
+	file := cloudConfigFlag(t, "[global]\nlinode-token=%s\nlke-cluster-id=%d\n", linodesim.Token, linodesim.ClusterID)
 	s.growAndShrink(s.drive(s.serveAtSimulator(map[string]string{"LINODE_URL": s.URL}, "--cloud-provider=linode", file)))
 }

@@ -15,7 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tidyscale/tidyscale/internal/engine"
+	"github.com/tidyscale/tidyscale/internal/daemon/engine"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/journal"
 	"github.com/tidyscale/tidyscale/internal/kube"

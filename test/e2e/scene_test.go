@@ -14,11 +14,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
+	linodesim "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/sim"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/kube"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/hetzner"
-	"github.com/tidyscale/tidyscale/internal/sim/linode"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 	pb "github.com/tidyscale/tidyscale/proto/externalgrpc"
 	"github.com/tidyscale/tidyscale/test/stage"
 )
@@ -26,9 +26,9 @@ import (
 const workers = "workers"
 
 var worlds = map[string]func(sim.Layout) sim.World{
-	"hetzner": func(l sim.Layout) sim.World { return hetzner.NewWorld(l) },
-	"magnum":  func(l sim.Layout) sim.World { return openstack.NewWorld(l) },
-	"linode":  func(l sim.Layout) sim.World { return linode.NewWorld(l) },
+	"hetzner": func(l sim.Layout) sim.World { return hetznersim.NewWorld(l) },
+	"magnum":  func(l sim.Layout) sim.World { return openstacksim.NewWorld(l) },
+	"linode":  func(l sim.Layout) sim.World { return linodesim.NewWorld(l) },
 }
 
 func layout(groups ...sim.Group) sim.Layout {

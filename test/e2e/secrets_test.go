@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
-	account "github.com/tidyscale/tidyscale/internal/account/hetzner"
+	settings "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner"
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/hetzner"
 	pb "github.com/tidyscale/tidyscale/proto/externalgrpc"
 	"github.com/tidyscale/tidyscale/test/stage"
 )
@@ -51,12 +51,12 @@ func (w *witness) meddle(r *http.Request) sim.Mishap {
 func TestPlantedSecretsShowNowhere(t *testing.T) {
 	onEachCloud(t, func(t *testing.T, cloud string) {
 		s := newScene(t, worlds[cloud](layout(oneWorker)))
-		w := &witness{secrets: map[string]bool{joinToken: true, hetzner.RootPassword: true}}
+		w := &witness{secrets: map[string]bool{joinToken: true, hetznersim.RootPassword: true}}
 		for _, secret := range s.Env {
 			w.secrets[secret] = true
 		}
 		w.secrets[must(clientcmd.LoadFromFile(s.kubeconfig))(t).AuthInfos["stage"].Token] = true
-		if settings, ok := s.Account.(*account.Settings); ok {
+		if settings, ok := s.Account.(*settings.Settings); ok {
 			settings.Groups[0].UserDataFile = stage.File(t, "user-data", []byte(joinToken))
 		}
 		s.Wire.Meddle(w.meddle)

@@ -10,10 +10,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 )
 
@@ -28,18 +28,18 @@ func TestScalingGoesOnAfterHeatCancelsAnOvertakingResize(t *testing.T) {
 	}
 	for name, tc := range map[string]struct {
 		start  func(*testing.T, *testCloud) *run
-		cancel openstack.Cancellation
+		cancel openstacksim.Cancellation
 	}{
-		"Magnum, at the members":      {magnum, openstack.CancelAtMembers},
-		"Magnum, at the group":        {magnum, openstack.CancelAtGroup},
-		"Heat, at the members":        {plain("node.yaml"), openstack.CancelAtMembers},
-		"Heat, at the group":          {plain("node.yaml"), openstack.CancelAtGroup},
-		"Heat, at a group of servers": {plain("OS::Nova::Server"), openstack.CancelAtGroup},
+		"Magnum, at the members":      {magnum, openstacksim.CancelAtMembers},
+		"Magnum, at the group":        {magnum, openstacksim.CancelAtGroup},
+		"Heat, at the members":        {plain("node.yaml"), openstacksim.CancelAtMembers},
+		"Heat, at the group":          {plain("node.yaml"), openstacksim.CancelAtGroup},
+		"Heat, at a group of servers": {plain("OS::Nova::Server"), openstacksim.CancelAtGroup},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, func(t *testing.T, c *testCloud) {
 				r := tc.start(t, c)
-				c.setFaults(t, openstack.Faults{Hold: true, Cancel: tc.cancel})
+				c.setFaults(t, openstacksim.Faults{Hold: true, Cancel: tc.cancel})
 				r.increase(1)
 				r.awaitServers(4)
 				all := r.servers()
@@ -50,7 +50,7 @@ func TestScalingGoesOnAfterHeatCancelsAnOvertakingResize(t *testing.T) {
 				time.Sleep(10 * time.Minute)
 
 				r.wantTarget(3)
-				stuck := tc.cancel == openstack.CancelAtGroup
+				stuck := tc.cancel == openstacksim.CancelAtGroup
 				if stays, warned := slices.Contains(r.servers(), all[0]), told(r.rig, event.GroupTrouble, "stuck in deletion"); stays != stuck || warned != stuck {
 					t.Errorf("the named server stays: %t; an Event says so: %t", stays, warned)
 				}
@@ -60,7 +60,7 @@ func TestScalingGoesOnAfterHeatCancelsAnOvertakingResize(t *testing.T) {
 					}
 				}
 
-				c.setFaults(t, openstack.Faults{})
+				c.setFaults(t, openstacksim.Faults{})
 				r.rig.Restart()
 				r.delete(all[1])
 				r.settle(2)
@@ -80,7 +80,7 @@ func TestAScaleUpThatHeatCancelsBeforeItBeginsIsShownAsFailed(t *testing.T) {
 	scenario(t, func(t *testing.T, c *testCloud) {
 		r := start(c.prepare(t, extra, 1))
 		old := r.servers()
-		c.setFaults(t, openstack.Faults{Hold: true, Cancel: openstack.CancelAtGroup})
+		c.setFaults(t, openstacksim.Faults{Hold: true, Cancel: openstacksim.CancelAtGroup})
 		r.increase(1)
 		r.awaitServers(2)
 		r.increase(1)
@@ -111,7 +111,7 @@ func TestAResizeThatHeatDropsInACancellationIsSentAgain(t *testing.T) {
 					r := start(t, c)
 					r.loseInCancellation(c, tc.ask)
 					r.rig.Restart()
-					c.setFaults(t, openstack.Faults{})
+					c.setFaults(t, openstacksim.Faults{})
 					r.settle(tc.size)
 					r.wantResizes(3)
 					if told(r.rig, event.ScaleUpFailed, "") || told(r.rig, event.DeletionFailed, "") {
@@ -127,7 +127,7 @@ func TestADroppedResizeIsSentAgainOnlyOnce(t *testing.T) {
 	scenario(t, func(t *testing.T, c *testCloud) {
 		r := start(c.prepare(t, extra, 3))
 		r.loseInCancellation(c, func(r *run) { r.increase(1) })
-		c.setFaults(t, openstack.Faults{DropResizes: true})
+		c.setFaults(t, openstacksim.Faults{DropResizes: true})
 		eventually(t, "the resize is sent again", func() bool { return r.resizes() == 3 })
 		r.rig.Restart()
 		r.awaitFailure("NeverApplied")
@@ -136,16 +136,16 @@ func TestADroppedResizeIsSentAgainOnlyOnce(t *testing.T) {
 }
 
 func TestADroppedDeletionIsNotSentAgainOnceItsNodeIsSchedulable(t *testing.T) {
-	withWorld(t, func(t *testing.T, world *openstack.World, r *rig.Rig) {
+	withWorld(t, func(t *testing.T, world *openstacksim.World, r *rig.Rig) {
 		r.Start()
 		victim := r.Servers(defaultWorker)[0]
-		world.SetFaults(openstack.Faults{Hold: true, Cancel: openstack.CancelOnArrival})
+		world.SetFaults(openstacksim.Faults{Hold: true, Cancel: openstacksim.CancelOnArrival})
 		r.Increase(defaultWorker, 1)
 		time.Sleep(time.Minute)
 		r.Delete(defaultWorker, victim)
 		time.Sleep(time.Minute)
 		r.Cluster.Edit(victim.Name, func(n *machine.Node) { n.Condemned = false })
-		world.SetFaults(openstack.Faults{})
+		world.SetFaults(openstacksim.Faults{})
 		r.SettleFully()
 		if servers := r.Servers(defaultWorker); len(servers) != 4 || servers[0].ID != victim.ID {
 			t.Errorf("the servers are %v", servers)
@@ -154,7 +154,7 @@ func TestADroppedDeletionIsNotSentAgainOnceItsNodeIsSchedulable(t *testing.T) {
 }
 
 func TestADeletionThatAnOperatorCancelsIsNotSentAgain(t *testing.T) {
-	withWorld(t, func(t *testing.T, world *openstack.World, r *rig.Rig) {
+	withWorld(t, func(t *testing.T, world *openstacksim.World, r *rig.Rig) {
 		r.Start()
 		r.Delete(defaultWorker, r.Servers(defaultWorker)[0])
 		r.Until("an update to cancel", world.CancelUpdates)
@@ -167,16 +167,16 @@ func TestADeletionThatAnOperatorCancelsIsNotSentAgain(t *testing.T) {
 
 func TestAScaleUpThatIsSentAgainWaitsForOldRoutes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		world := openstack.NewWorld(sim.Layout{Groups: []sim.Group{{Name: defaultWorker, Max: 9, Size: 3}, {Name: extra, Max: 9, Size: 2}}})
+		world := openstacksim.NewWorld(sim.Layout{Groups: []sim.Group{{Name: defaultWorker, Max: 9, Size: 3}, {Name: extra, Max: 9, Size: 2}}})
 		r := rig.Prepare(t, rig.Options{World: world})
 		r.Start()
-		world.SetFaults(openstack.Faults{Hold: true, Cancel: openstack.CancelOnArrival})
+		world.SetFaults(openstacksim.Faults{Hold: true, Cancel: openstacksim.CancelOnArrival})
 		r.Increase(defaultWorker, 1)
 		time.Sleep(time.Minute)
 		r.Increase(defaultWorker, 1)
 		time.Sleep(100 * time.Second)
 
-		world.SetFaults(openstack.Faults{})
+		world.SetFaults(openstacksim.Faults{})
 		r.Wire.Meddle(func(request *http.Request) sim.Mishap {
 			if request.Method != http.MethodGet && strings.Contains(request.URL.Path, "/routers/") {
 				return sim.Mishap{Status: http.StatusServiceUnavailable}
@@ -200,7 +200,7 @@ func TestAScaleUpThatIsSentAgainWaitsForOldRoutes(t *testing.T) {
 // until Heat has dropped it.
 func (r *run) loseInCancellation(c *testCloud, ask func(*run)) {
 	r.Helper()
-	c.setFaults(r.T, openstack.Faults{Hold: true, Cancel: openstack.CancelOnArrival})
+	c.setFaults(r.T, openstacksim.Faults{Hold: true, Cancel: openstacksim.CancelOnArrival})
 	r.increase(1)
 	r.awaitServers(4)
 	ask(r)

@@ -9,9 +9,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/tidyscale/tidyscale/internal/cli/doctor"
 	"github.com/tidyscale/tidyscale/internal/config"
 	"github.com/tidyscale/tidyscale/internal/daemon"
-	"github.com/tidyscale/tidyscale/internal/doctor"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/kube"
 	pb "github.com/tidyscale/tidyscale/proto/externalgrpc"

@@ -10,17 +10,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/cli/doctor"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim/occm"
 	"github.com/tidyscale/tidyscale/internal/config"
-	"github.com/tidyscale/tidyscale/internal/doctor"
-	"github.com/tidyscale/tidyscale/internal/engine"
+	"github.com/tidyscale/tidyscale/internal/daemon/engine"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/kube"
 	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim/ccm"
 	simcluster "github.com/tidyscale/tidyscale/internal/sim/cluster"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack/occm"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
@@ -40,7 +40,7 @@ func needPrograms(*testing.T) {}
 
 func newKubernetes(t *testing.T, s *scene) kubernetes {
 	m := &memory{t: t, scene: s, rig: rig.Prepare(t, rig.Options{
-		World: &openstack.World{Cloud: s.Sim}, Settings: s.section(), Cluster: simcluster.New(),
+		World: &openstacksim.World{Cloud: s.Sim}, Settings: s.section(), Cluster: simcluster.New(),
 		KubeletsOnly: true, NotReadyAfter: s.notReadyAfter,
 	})}
 	t.Cleanup(m.killOCCM)
@@ -119,7 +119,7 @@ func (m *memory) deleteService() { m.rig.Cluster.RemoveService(corev1.NamespaceD
 
 // doctor assembles tidyscale afresh, as the command does.
 func (m *memory) doctor() []doctor.Finding {
-	accounts := []*account.Account{must(m.rig.Open())(m.t)}
+	accounts := []*cloudprovider.Account{must(m.rig.Open())(m.t)}
 	core := engine.New(engine.Config{Accounts: accounts, Cluster: m.rig.Cluster, Policy: m.rig.Policy, Events: func(event.Event) {}})
 	check(m.t, core.Survey(m.t.Context()))
 	return doctor.Examine(m.t.Context(), doctor.Subject{

@@ -13,10 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/account"
-	settings "github.com/tidyscale/tidyscale/internal/account/openstack"
+	"github.com/tidyscale/tidyscale/internal/cli/doctor"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	settings "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack"
 	"github.com/tidyscale/tidyscale/internal/config"
-	"github.com/tidyscale/tidyscale/internal/doctor"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
@@ -124,7 +124,7 @@ provider-requires-serial-api-calls=%v
 func (s *scene) section() *settings.Settings {
 	return &settings.Settings{
 		CloudConfig: writeFile(s.t, s.cloudConfig(false)),
-		Groups:      settings.Groups{Magnum: &settings.Magnum{Cluster: cluster, Groups: []settings.MagnumGroup{{Name: extra, Group: account.Group{Max: 5}}}}},
+		Groups:      settings.Groups{Magnum: &settings.Magnum{Cluster: cluster, Groups: []settings.MagnumGroup{{Name: extra, Group: cloudprovider.Group{Max: 5}}}}},
 	}
 }
 
@@ -170,7 +170,7 @@ func (s *scene) outageWarnings() (count int) {
 // wantDoctor expects one failure, which mentions the text, or with no text none.
 func (s *scene) wantDoctor(text string) {
 	s.t.Helper()
-	failures := slices.DeleteFunc(s.doctor(), func(f doctor.Finding) bool { return f.Severity != account.Failure })
+	failures := slices.DeleteFunc(s.doctor(), func(f doctor.Finding) bool { return f.Severity != cloudprovider.Failure })
 	explains := func(f doctor.Finding) bool {
 		return strings.HasPrefix(f.Message, strings.ToLower(blocked)) && strings.Contains(f.Message, text)
 	}

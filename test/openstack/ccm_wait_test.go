@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 )
 
 // The most simulated time that a repair may take. The lab's real time is only
@@ -87,7 +87,7 @@ func (s *scene) watchRule() *outages {
 	sampler.Go(func() {
 		for ; s.t.Context().Err() == nil; time.Sleep(samplePeriod) {
 			asked := time.Now()
-			rules, err := cloud.List[rule](s.neutron.ctx, s.neutron.service, s.rulesQuery(), "security-group-rules")
+			rules, err := openstackclient.List[rule](s.neutron.ctx, s.neutron.service, s.rulesQuery(), "security-group-rules")
 			if err != nil {
 				s.t.Errorf("sampling the rules: %v", err)
 				return

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
@@ -27,7 +27,7 @@ func TestRandomChainsRemoveNoUnnamedServer(t *testing.T) {
 				r := start(c.prepare(t, []string{defaultWorker, extra}[seed%2], size))
 				cancels := c.Sim != nil && seed%4 >= 2
 				if cancels {
-					c.Sim.SetFaults(openstack.Faults{Cancel: []openstack.Cancellation{openstack.CancelAtMembers, openstack.CancelOnArrival}[seed/4%2]})
+					c.Sim.SetFaults(openstacksim.Faults{Cancel: []openstacksim.Cancellation{openstacksim.CancelAtMembers, openstacksim.CancelOnArrival}[seed/4%2]})
 				}
 				resizes := seed
 				r.rig.Wire.Meddle(func(request *http.Request) sim.Mishap {

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 )
 
 // balancer is built as the controller manager builds one: a part at a time.
@@ -32,7 +32,7 @@ func occmName(service string) string { return "kube_service_kubernetes_default_"
 
 func (s *site) newBalancer(service, provider string) *balancer {
 	s.t.Helper()
-	if !slices.Contains(must(cloud.List[named](s.octavia.ctx, s.octavia.service, nil, "lbaas", "providers"))(s.t), named{Name: provider}) {
+	if !slices.Contains(must(openstackclient.List[named](s.octavia.ctx, s.octavia.service, nil, "lbaas", "providers"))(s.t), named{Name: provider}) {
 		s.t.Skipf("this Octavia has no provider %s", provider)
 	}
 	b := &balancer{s, s.octavia.post("lbaas/loadbalancers", "loadbalancer", object{"name": occmName(service), "provider": provider, "vip_subnet_id": s.subnet})}
@@ -49,7 +49,7 @@ func (b *balancer) awaitActive() {
 		Status string `json:"provisioning_status"`
 	}
 	eventually(b.t, "the load balancer is ACTIVE", func() bool {
-		return must(cloud.Get[state](b.octavia.ctx, b.octavia.service, "loadbalancer", "lbaas", "loadbalancers", b.id))(b.t).Status == "ACTIVE"
+		return must(openstackclient.Get[state](b.octavia.ctx, b.octavia.service, "loadbalancer", "lbaas", "loadbalancers", b.id))(b.t).Status == "ACTIVE"
 	})
 }
 
@@ -97,7 +97,7 @@ func (e *exposure) members() (all []string) {
 		Port    int `json:"protocol_port"`
 	}
 	for _, pool := range e.pools {
-		for _, m := range must(cloud.List[member](e.octavia.ctx, e.octavia.service, nil, "lbaas", "pools", pool, "members"))(e.t) {
+		for _, m := range must(openstackclient.List[member](e.octavia.ctx, e.octavia.service, nil, "lbaas", "pools", pool, "members"))(e.t) {
 			all = append(all, fmt.Sprintf("%s:%d", m.Address, m.Port))
 		}
 	}
@@ -136,7 +136,7 @@ func (e *exposure) rules() (all []string) {
 			Source              string `json:"remote_ip_prefix"`
 		} `json:"security_group_rules"`
 	}
-	for _, r := range must(cloud.Get[group](e.neutron.ctx, e.neutron.service, "security_group", "security-groups", e.group))(e.t).Rules {
+	for _, r := range must(openstackclient.Get[group](e.neutron.ctx, e.neutron.service, "security_group", "security-groups", e.group))(e.t).Rules {
 		if r.Direction == "ingress" {
 			all = append(all, fmt.Sprintf("%s %d-%d from %s", r.Protocol, r.Min, r.Max, r.Source))
 		}

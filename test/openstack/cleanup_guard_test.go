@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/audit/guard"
+	"github.com/tidyscale/tidyscale/internal/audit/sweep"
 	"github.com/tidyscale/tidyscale/internal/event"
-	"github.com/tidyscale/tidyscale/internal/guard"
-	"github.com/tidyscale/tidyscale/internal/sweep"
 )
 
 const guardEvery = 2 * time.Second

@@ -10,8 +10,8 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 
-	"github.com/tidyscale/tidyscale/internal/account"
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 )
 
 func TestCleanupRemovesRoutesOnNeutronWithOVN(t *testing.T) {
@@ -24,7 +24,9 @@ func TestCleanupRemovesRoutesOnNeutronWithOVN(t *testing.T) {
 		s.addRoute("10.100.2.0/24", staying.ip)
 		tidyscale := s.cleaner(leaving.node("10.100.1.0/24"), staying.node("10.100.2.0/24")).start()
 		findings := tidyscale.Account.Check(t.Context())
-		if !slices.ContainsFunc(findings, func(f account.Finding) bool { return f.Severity == account.OK && strings.Contains(f.Message, "OVN") }) {
+		if !slices.ContainsFunc(findings, func(f cloudprovider.Finding) bool {
+			return f.Severity == cloudprovider.OK && strings.Contains(f.Message, "OVN")
+		}) {
 			t.Errorf("doctor says %+v", findings)
 		}
 
@@ -76,7 +78,7 @@ func (s *site) tryToAdd(added route) bool {
 		object{"router": object{"routes": append(router.Routes, added)}}, nil, &gophercloud.RequestOpts{
 			OkCodes: []int{http.StatusOK}, MoreHeaders: map[string]string{"If-Match": fmt.Sprint("revision_number=", router.Revision)},
 		})
-	if cloud.Status(cloud.Classify(err)) == http.StatusPreconditionFailed {
+	if openstackclient.Status(openstackclient.Classify(err)) == http.StatusPreconditionFailed {
 		return false
 	}
 	check(s.t, err)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/guard"
+	"github.com/tidyscale/tidyscale/internal/audit/guard"
 )
 
 func TestCleanupGuardRestoresARuleSoonAmongManyServices(t *testing.T) {

@@ -6,13 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidyscale/tidyscale/internal/account"
-	settings "github.com/tidyscale/tidyscale/internal/account/openstack"
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	settings "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 )
 
-func (c *testCloud) open(t *testing.T, s *settings.Settings, variables map[string]string) *account.Account {
+func (c *testCloud) open(t *testing.T, s *settings.Settings, variables map[string]string) *cloudprovider.Account {
 	t.Helper()
 	env := c.Env()
 	env.Getenv = func(name string) string { return variables[name] }
@@ -22,28 +22,28 @@ func (c *testCloud) open(t *testing.T, s *settings.Settings, variables map[strin
 
 func TestSignInByEachMeansPassesTheDoctor(t *testing.T) {
 	scenario(t, func(t *testing.T, c *testCloud) {
-		id, secret := c.createCredential(t)
+		id, credentialSecret := c.createCredential(t)
 		session := must(c.Client.Session(t.Context()))(t)
 		cloudsYAML := writeFile(t, fmt.Sprintf(`clouds:
   lab:
     auth_type: v3applicationcredential
     interface: internal
-    auth: {auth_url: %q, application_credential_id: %q, application_credential_secret: %q}`, c.authURL, id, secret))
+    auth: {auth_url: %q, application_credential_id: %q, application_credential_secret: %q}`, c.authURL, id, credentialSecret))
 		for name, tc := range map[string]struct {
 			settings *settings.Settings
 			env      map[string]string
-			method   cloud.Method
+			method   openstackclient.Method
 		}{
-			"Magnum's cloud-config": {settings: c.Settings(t), method: cloud.ByTrust},
-			"the controller manager's cloud-config": {method: cloud.ByApplicationCredential, settings: &settings.Settings{CloudConfig: writeFile(t, fmt.Sprintf(
-				"[Global]\nauth-url=%s\napplication-credential-id=%s\napplication-credential-secret=%q\ntenant-name=demo\n[Networking]\nipv6-support-disabled=true", c.authURL, id, secret))}},
-			"clouds.yaml": {settings: &settings.Settings{Cloud: "lab", CloudsFile: cloudsYAML}, method: cloud.ByApplicationCredential},
-			"OS_CLOUD":    {settings: &settings.Settings{}, env: map[string]string{"OS_CLOUD": "lab", "OS_CLIENT_CONFIG_FILE": cloudsYAML}, method: cloud.ByApplicationCredential},
-			"an openrc file, with names and ids": {settings: &settings.Settings{}, method: cloud.ByPassword, env: map[string]string{
+			"Magnum's cloud-config": {settings: c.Settings(t), method: openstackclient.ByTrust},
+			"the controller manager's cloud-config": {method: openstackclient.ByApplicationCredential, settings: &settings.Settings{CloudConfig: writeFile(t, fmt.Sprintf(
+				"[Global]\nauth-url=%s\napplication-credential-id=%s\napplication-credential-secret=%q\ntenant-name=demo\n[Networking]\nipv6-support-disabled=true", c.authURL, id, credentialSecret))}},
+			"clouds.yaml": {settings: &settings.Settings{Cloud: "lab", CloudsFile: cloudsYAML}, method: openstackclient.ByApplicationCredential},
+			"OS_CLOUD":    {settings: &settings.Settings{}, env: map[string]string{"OS_CLOUD": "lab", "OS_CLIENT_CONFIG_FILE": cloudsYAML}, method: openstackclient.ByApplicationCredential},
+			"an openrc file, with names and ids": {settings: &settings.Settings{}, method: openstackclient.ByPassword, env: map[string]string{
 				"OS_AUTH_URL": strings.TrimSuffix(c.authURL, "/v3"), "OS_USERNAME": "demo", "OS_PASSWORD": c.password, "OS_USER_DOMAIN_NAME": "Default",
 				"OS_PROJECT_NAME": "demo", "OS_PROJECT_ID": session.Project.ID, "OS_PROJECT_DOMAIN_ID": "default", "OS_REGION_NAME": "RegionOne",
 			}},
-			"auth": {method: cloud.ByPassword, settings: &settings.Settings{Auth: &settings.Auth{
+			"auth": {method: openstackclient.ByPassword, settings: &settings.Settings{Auth: &settings.Auth{
 				URL: c.authURL, UserID: session.User.ID, Password: secret.Ref{File: writeFile(t, c.password)}, ProjectName: "demo",
 			}}},
 		} {
@@ -52,7 +52,7 @@ func TestSignInByEachMeansPassesTheDoctor(t *testing.T) {
 				t.Errorf("%s: %+v", name, findings[0])
 			}
 			for _, f := range findings {
-				if f.Severity == account.Failure {
+				if f.Severity == cloudprovider.Failure {
 					t.Errorf("%s: %+v", name, f)
 				}
 			}

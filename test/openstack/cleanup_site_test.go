@@ -12,8 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/gophercloud/gophercloud/v2"
 
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
-	"github.com/tidyscale/tidyscale/internal/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
@@ -36,12 +36,12 @@ func (a api) send(method, path string, body, reply any) error {
 	_, err := a.service.Request(a.ctx, method, a.service.ServiceURL(path), &gophercloud.RequestOpts{ //nolint:bodyclose // The SDK closes it.
 		JSONBody: body, JSONResponse: reply, OkCodes: []int{http.StatusOK, http.StatusCreated, http.StatusAccepted, http.StatusNoContent},
 	})
-	return cloud.Classify(err)
+	return openstackclient.Classify(err)
 }
 
 func list[T any](a api, query url.Values, path ...string) []T {
 	a.t.Helper()
-	return must(cloud.List[T](a.ctx, a.service, query, path...))(a.t)
+	return must(openstackclient.List[T](a.ctx, a.service, query, path...))(a.t)
 }
 
 // remove sends one DELETE, and does not wait.
@@ -78,7 +78,7 @@ func (a api) delete(path string) {
 		if err == nil {
 			err = a.send(http.MethodGet, path, nil, nil)
 		}
-		if fault.Is(err, fault.Permanent) && cloud.Status(err) != http.StatusBadRequest {
+		if fault.Is(err, fault.Permanent) && openstackclient.Status(err) != http.StatusBadRequest {
 			a.t.Fatal(err)
 		}
 		return fault.Is(err, fault.NotFound)
@@ -157,12 +157,12 @@ func (s *site) boot(name, ip string, addressPairs ...string) host {
 	})
 	fields := object{"name": h.Name, "networks": []object{{"port": h.port}}}
 	if s.Sim == nil {
-		fields["flavorRef"] = must(cloud.List[named](s.nova.ctx, s.nova.service, nil, "flavors"))(s.t)[0].ID
-		fields["imageRef"] = must(cloud.List[named](s.nova.ctx, s.nova.service, nil, "images"))(s.t)[0].ID
+		fields["flavorRef"] = must(openstackclient.List[named](s.nova.ctx, s.nova.service, nil, "flavors"))(s.t)[0].ID
+		fields["imageRef"] = must(openstackclient.List[named](s.nova.ctx, s.nova.service, nil, "images"))(s.t)[0].ID
 	}
 	h.ID = s.nova.create("servers", "server", fields)
 	eventually(s.t, h.Name+" is up", func() bool {
-		status := must(cloud.Get[struct{ Status string }](s.nova.ctx, s.nova.service, "server", "servers", h.ID))(s.t).Status
+		status := must(openstackclient.Get[struct{ Status string }](s.nova.ctx, s.nova.service, "server", "servers", h.ID))(s.t).Status
 		if status == "ERROR" {
 			s.t.Fatalf("%s failed to boot", h.Name)
 		}
@@ -192,7 +192,7 @@ type router struct {
 
 func (s *site) readRouter() router {
 	s.t.Helper()
-	return must(cloud.Get[router](s.neutron.ctx, s.neutron.service, "router", "routers", s.router))(s.t)
+	return must(openstackclient.Get[router](s.neutron.ctx, s.neutron.service, "router", "routers", s.router))(s.t)
 }
 
 func (s *site) writeRoutes(routes []route) {

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/account"
-	settings "github.com/tidyscale/tidyscale/internal/account/openstack"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	settings "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim"
@@ -48,7 +48,7 @@ func (s *site) cleaner(nodes ...machine.Node) *cleaner {
 	options := rig.Options{
 		Settings: config,
 		Policy:   cleanup.Policy{PodCIDRs: []netip.Prefix{netip.MustParsePrefix(podRange)}, RecheckAfter: time.Second},
-		Adapt:    func(a *account.Account) { a.Cloud.Machines = spiedMachines{a.Cloud.Machines, &c.listed} },
+		Adapt:    func(a *cloudprovider.Account) { a.Cloud.Machines = spiedMachines{a.Cloud.Machines, &c.listed} },
 	}
 	options.Sweep.Mode, options.Guard.Mode = cleanup.Off, cleanup.Off
 	if s.Sim != nil {
@@ -227,7 +227,7 @@ func TestCleanupSurroundsAMagnumScaleDown(t *testing.T) {
 
 		tidyscale := s.cleaner(leaving.node("10.100.1.0/24"), staying.node("10.100.2.0/24"))
 		tidyscale.Settings.(*settings.Settings).Magnum = &settings.Magnum{
-			Cluster: cluster, Groups: []settings.MagnumGroup{{Name: extra, Group: account.Group{Max: 30}}},
+			Cluster: cluster, Groups: []settings.MagnumGroup{{Name: extra, Group: cloudprovider.Group{Max: 30}}},
 		}
 		tidyscale.start()
 		drained := nodegroups.NodeRef{Name: leaving.Name, ProviderID: "openstack:///" + leaving.ID}

@@ -16,10 +16,10 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/containerinfra/v1/clusters"
 	magnumgroups "github.com/gophercloud/gophercloud/v2/openstack/containerinfra/v1/nodegroups"
 
-	"github.com/tidyscale/tidyscale/internal/account"
-	settings "github.com/tidyscale/tidyscale/internal/account/openstack"
-	cloud "github.com/tidyscale/tidyscale/internal/cloud/openstack"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	settings "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 )
 
 // Both back ends have this cluster and these groups.
@@ -32,9 +32,9 @@ const (
 // testCloud is the back end as its owner sees it, apart from tidyscale.
 type testCloud struct {
 	// Client is signed in as the cluster's creator.
-	Client *cloud.Client
+	Client *openstackclient.Client
 	// Sim is nil on the lab.
-	Sim *openstack.Cloud
+	Sim *openstacksim.Cloud
 
 	transport         http.RoundTripper
 	authURL, password string
@@ -42,14 +42,14 @@ type testCloud struct {
 	trust string
 }
 
-func (c *testCloud) connect(t *testing.T) { c.Client = c.signIn(t, openstack.UserName) }
+func (c *testCloud) connect(t *testing.T) { c.Client = c.signIn(t, openstacksim.UserName) }
 
 // signIn signs a user in to the project of the same name.
-func (c *testCloud) signIn(t *testing.T, user string) *cloud.Client {
-	return must(cloud.New(cloud.Config{
+func (c *testCloud) signIn(t *testing.T, user string) *openstackclient.Client {
+	return must(openstackclient.New(openstackclient.Config{
 		AuthURL: c.authURL, Transport: c.transport,
-		Credentials: func() (cloud.Credentials, error) {
-			return cloud.Credentials{User: cloud.Ref{Name: user}, Password: c.password, Project: cloud.Ref{Name: user}}, nil
+		Credentials: func() (openstackclient.Credentials, error) {
+			return openstackclient.Credentials{User: openstackclient.Ref{Name: user}, Password: c.password, Project: openstackclient.Ref{Name: user}}, nil
 		},
 	}))(t)
 }
@@ -60,8 +60,8 @@ func (c *testCloud) Settings(t *testing.T) *settings.Settings {
 }
 
 // Env connects an account to the back end.
-func (c *testCloud) Env() account.Env {
-	return account.Env{
+func (c *testCloud) Env() cloudprovider.Env {
+	return cloudprovider.Env{
 		Getenv: func(string) string { return "" }, Log: slog.New(slog.DiscardHandler),
 		Transport: func(http.RoundTripper) http.RoundTripper { return c.transport },
 	}
@@ -78,7 +78,7 @@ func (s server) index() int {
 // servers lists the project's servers whose names begin with prefix, by index.
 func (c *testCloud) servers(t *testing.T, prefix string) []server {
 	t.Helper()
-	all := must(cloud.List[server](t.Context(), must(c.Client.Compute(t.Context()))(t), nil, "servers"))(t)
+	all := must(openstackclient.List[server](t.Context(), must(c.Client.Compute(t.Context()))(t), nil, "servers"))(t)
 	all = slices.DeleteFunc(all, func(s server) bool { return !strings.HasPrefix(s.Name, prefix) })
 	slices.SortFunc(all, func(a, b server) int { return cmp.Or(a.index()-b.index(), strings.Compare(a.Name, b.Name)) })
 	return all
@@ -119,10 +119,10 @@ type stack struct {
 func (c *testCloud) stack(t *testing.T, nameOrID string) stack {
 	t.Helper()
 	heat := must(c.Client.Heat(t.Context()))(t)
-	for _, s := range must(cloud.List[stack](t.Context(), heat, nil, "stacks"))(t) {
+	for _, s := range must(openstackclient.List[stack](t.Context(), heat, nil, "stacks"))(t) {
 		if s.Name == nameOrID || s.ID == nameOrID {
 			var reply struct{ Stack stack }
-			_, err := heat.Get(t.Context(), cloud.URL(heat, "stacks", s.Name, s.ID)+"?resolve_outputs=false", &reply, nil) //nolint:bodyclose // The SDK closes it.
+			_, err := heat.Get(t.Context(), openstackclient.URL(heat, "stacks", s.Name, s.ID)+"?resolve_outputs=false", &reply, nil) //nolint:bodyclose // The SDK closes it.
 			check(t, err)
 			return reply.Stack
 		}

@@ -18,7 +18,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/orchestration/v1/stacks"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 	randomChains = 3
 )
 
-var cancellations = map[string]openstack.Cancellation{"as Heat pleases": openstack.NoCancellation}
+var cancellations = map[string]openstacksim.Cancellation{"as Heat pleases": openstacksim.NoCancellation}
 
 func labFile(t *testing.T, name string) string {
 	t.Helper()
@@ -57,7 +57,7 @@ func scenario(t *testing.T, test func(*testing.T, *testCloud)) {
 }
 
 // setFaults knows Quota, NoValidHost, Hold and FailBoot. They end with the test.
-func (c *testCloud) setFaults(t *testing.T, faults openstack.Faults) {
+func (c *testCloud) setFaults(t *testing.T, faults openstacksim.Faults) {
 	t.Helper()
 	ctx := context.WithoutCancel(t.Context())
 	for name, on := range map[string]bool{"run/hold": faults.Hold, "run/fail": faults.FailBoot} {
@@ -80,8 +80,8 @@ func (c *testCloud) setFaults(t *testing.T, faults openstack.Faults) {
 	for _, service := range must(services.ExtractServices(must(services.List(nova, services.ListOpts{Binary: "nova-compute"}).AllPages(ctx))(t)))(t) {
 		check(t, services.Update(ctx, nova, service.ID, services.UpdateOpts{Status: status}).Err)
 	}
-	if faults != (openstack.Faults{}) {
-		t.Cleanup(func() { c.setFaults(t, openstack.Faults{}) })
+	if faults != (openstacksim.Faults{}) {
+		t.Cleanup(func() { c.setFaults(t, openstacksim.Faults{}) })
 	}
 }
 

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidyscale/tidyscale/internal/account"
-	settings "github.com/tidyscale/tidyscale/internal/account/openstack"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	settings "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
@@ -30,7 +30,7 @@ type run struct {
 func start(g *group) *run {
 	g.Helper()
 	section := g.cloud.Settings(g.T)
-	section.Magnum = &settings.Magnum{Cluster: cluster, Groups: []settings.MagnumGroup{{Name: g.name, Group: account.Group{Max: 30}}}}
+	section.Magnum = &settings.Magnum{Cluster: cluster, Groups: []settings.MagnumGroup{{Name: g.name, Group: cloudprovider.Group{Max: 30}}}}
 	return startWith(g, section)
 }
 
@@ -148,7 +148,7 @@ func (r *run) deleteCancelled() int {
 		return len(r.rig.Groups.Status()[0].Work) == 0 && !slices.ContainsFunc(r.instances(), unsettled)
 	})
 	if r.cloud.Sim != nil {
-		r.cloud.Sim.SetFaults(openstack.Faults{})
+		r.cloud.Sim.SetFaults(openstacksim.Faults{})
 	}
 	failed := r.rig.Failed(r.id)
 	for _, instance := range failed {

@@ -4,14 +4,14 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
 // overtaking runs a scenario whose last resize overtakes a boot. Heat then often
 // fails the booting member, which the simulator has to be told to do.
-func overtaking(t *testing.T, test func(*testing.T, *testCloud, openstack.Cancellation)) {
+func overtaking(t *testing.T, test func(*testing.T, *testCloud, openstacksim.Cancellation)) {
 	t.Helper()
 	for name, cancel := range cancellations {
 		t.Run(name, func(t *testing.T) {
@@ -21,34 +21,34 @@ func overtaking(t *testing.T, test func(*testing.T, *testCloud, openstack.Cancel
 }
 
 func TestDeletionAndNodeThatNeverBootsDoNotWaitForAScaleUp(t *testing.T) {
-	overtaking(t, func(t *testing.T, c *testCloud, cancel openstack.Cancellation) {
+	overtaking(t, func(t *testing.T, c *testCloud, cancel openstacksim.Cancellation) {
 		r := start(c.prepare(t, extra, 1))
-		c.setFaults(t, openstack.Faults{Hold: true})
+		c.setFaults(t, openstacksim.Faults{Hold: true})
 		r.increase(2)
 		r.awaitServers(3)
 		all := r.servers()
 
 		r.delete(all[0])
 		r.awaitServers(2)
-		c.setFaults(t, openstack.Faults{Hold: true, Cancel: cancel})
+		c.setFaults(t, openstacksim.Faults{Hold: true, Cancel: cancel})
 		r.deleteAs(rig.UnregisteredRef(all[1].ref().ProviderID), all[1])
 		r.awaitServers(1)
 		r.wantServers(all[2])
 
-		c.setFaults(t, openstack.Faults{})
+		c.setFaults(t, openstacksim.Faults{})
 		r.settle(1 - r.deleteCancelled())
 	})
 }
 
 // kubernetes/autoscaler#2802
 func TestMemberOverQuotaIsReportedAndRemovedOnce(t *testing.T) {
-	overtaking(t, func(t *testing.T, c *testCloud, cancel openstack.Cancellation) {
+	overtaking(t, func(t *testing.T, c *testCloud, cancel openstacksim.Cancellation) {
 		r := start(c.prepare(t, extra, 1))
-		c.setFaults(t, openstack.Faults{Hold: true})
+		c.setFaults(t, openstacksim.Faults{Hold: true})
 		r.increase(1)
 		r.awaitServers(2)
 		all := r.servers()
-		full := openstack.Faults{Hold: true, Quota: len(c.servers(t, ""))}
+		full := openstacksim.Faults{Hold: true, Quota: len(c.servers(t, ""))}
 		c.setFaults(t, full)
 		r.increase(1)
 		// Heat may cancel this resize before it has asked Nova for the server.
@@ -66,7 +66,7 @@ func TestMemberOverQuotaIsReportedAndRemovedOnce(t *testing.T) {
 		eventually(t, "the failed member is gone", func() bool { return len(r.instances()) == 2 })
 		r.wantServers(all...)
 
-		c.setFaults(t, openstack.Faults{})
+		c.setFaults(t, openstacksim.Faults{})
 		r.settle(2 - r.deleteCancelled())
 	})
 }
@@ -75,7 +75,7 @@ func TestDecreaseCancelsTheUnfinishedMemberAndNotTheHighest(t *testing.T) {
 	scenario(t, func(t *testing.T, c *testCloud) {
 		r := start(c.prepare(t, extra, 2))
 		all := r.servers()
-		c.setFaults(t, openstack.Faults{Quota: len(c.servers(t, ""))})
+		c.setFaults(t, openstacksim.Faults{Quota: len(c.servers(t, ""))})
 		r.increase(1)
 		failed := r.awaitFailure("QuotaExceeded")
 
@@ -95,7 +95,7 @@ func TestFailedMembersAreReportedAndRemovedOrRetried(t *testing.T) {
 		t.Run(code, func(t *testing.T) {
 			scenario(t, func(t *testing.T, c *testCloud) {
 				r := start(c.prepare(t, extra, 1))
-				c.setFaults(t, map[string]openstack.Faults{
+				c.setFaults(t, map[string]openstacksim.Faults{
 					"QuotaExceeded": {Quota: len(c.servers(t, ""))}, "NoValidHost": {NoValidHost: true}, "HeatFailed": {FailBoot: true},
 				}[code])
 				r.increase(2)
@@ -104,7 +104,7 @@ func TestFailedMembersAreReportedAndRemovedOrRetried(t *testing.T) {
 				if failed.Failure.OutOfResources == (code == "HeatFailed") {
 					t.Errorf("the failure is %+v", failed.Failure)
 				}
-				c.setFaults(t, openstack.Faults{})
+				c.setFaults(t, openstacksim.Faults{})
 				// Heat keeps a server that is up, and replaces one in ERROR.
 				doomed := slices.DeleteFunc(r.servers()[1:], func(s server) bool { return s.ID != failed.MachineID && code != "NoValidHost" })
 				r.deleteAs(rig.FailedRef(failed.ID), doomed...)

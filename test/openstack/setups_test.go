@@ -5,8 +5,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/tidyscale/tidyscale/internal/account"
-	settings "github.com/tidyscale/tidyscale/internal/account/openstack"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	settings "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack"
 )
 
 func exampleTemplate(t *testing.T) string {
@@ -19,7 +19,7 @@ func startPlain(t *testing.T, c *testCloud, template string) *run {
 	const name = "plain"
 	c.createStack(t, name, template, 3)
 	section := c.Settings(t)
-	section.Heat = []settings.HeatGroup{{Name: name, Stack: name, Group: account.Group{Max: 5}}}
+	section.Heat = []settings.HeatGroup{{Name: name, Stack: name, Group: cloudprovider.Group{Max: 5}}}
 	return startWith(c.group(t, name, "size"), section)
 }
 
@@ -48,7 +48,7 @@ func TestInTreeFlagsWorkWithTheControllersFileAndAnApplicationCredential(t *test
 	scenario(t, func(t *testing.T, c *testCloud) {
 		worker, g := c.nodeGroup(t, defaultWorker), c.prepare(t, extra, 2)
 		id, secret := c.createCredential(t)
-		flags := account.InTree{ClusterName: cluster, CloudConfig: writeFile(t, fmt.Sprintf(`[Global]
+		flags := cloudprovider.InTree{ClusterName: cluster, CloudConfig: writeFile(t, fmt.Sprintf(`[Global]
 auth-url=%s
 application-credential-id=%s
 application-credential-secret=%s

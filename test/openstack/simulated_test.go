@@ -10,20 +10,20 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tidyscale/tidyscale/internal/account"
-	settings "github.com/tidyscale/tidyscale/internal/account/openstack"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	settings "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 )
 
 // These scenarios need a cloud that the lab can't be made into.
 
-func withWorld(t *testing.T, test func(*testing.T, *openstack.World, *rig.Rig)) {
+func withWorld(t *testing.T, test func(*testing.T, *openstacksim.World, *rig.Rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		world := openstack.NewWorld(sim.Layout{Groups: []sim.Group{{Name: defaultWorker, Max: 9, Size: 3}}})
+		world := openstacksim.NewWorld(sim.Layout{Groups: []sim.Group{{Name: defaultWorker, Max: 9, Size: 3}}})
 		test(t, world, rig.Prepare(t, rig.Options{World: world}))
 	})
 }
@@ -34,14 +34,14 @@ func told(r *rig.Rig, reason event.Reason, phrase string) bool {
 
 // kubernetes/autoscaler#6987
 func TestCatalogWithoutMagnumStopsOnlyMagnumGroups(t *testing.T) {
-	withWorld(t, func(t *testing.T, world *openstack.World, r *rig.Rig) {
-		world.SetCatalog(openstack.Catalog{Omit: []string{"container-infra"}})
+	withWorld(t, func(t *testing.T, world *openstacksim.World, r *rig.Rig) {
+		world.SetCatalog(openstacksim.Catalog{Omit: []string{"container-infra"}})
 		if err := r.TryStart(); err == nil || !strings.Contains(err.Error(), "finding Magnum: the catalog has no such service") {
 			t.Errorf("with only a Magnum group, got %v", err)
 		}
 
-		world.AddStack(openstack.Stack{Name: "plain", Template: exampleTemplate(t), Resource: "workers", Parameters: map[string]string{"flavor": flavor}})
-		r.Settings.(*settings.Settings).Heat = []settings.HeatGroup{{Name: "plain", Stack: "plain", Group: account.Group{Max: 5}}}
+		world.AddStack(openstacksim.Stack{Name: "plain", Template: exampleTemplate(t), Resource: "workers", Parameters: map[string]string{"flavor": flavor}})
+		r.Settings.(*settings.Settings).Heat = []settings.HeatGroup{{Name: "plain", Stack: "plain", Group: cloudprovider.Group{Max: 5}}}
 		r.Start()
 		check(t, r.Groups.Increase(t.Context(), "plain", 2))
 		r.Settle()
@@ -53,7 +53,7 @@ func TestCatalogWithoutMagnumStopsOnlyMagnumGroups(t *testing.T) {
 
 // azimuth-cloud/capi-helm-charts#317
 func TestClusterOnClusterAPIIsNeverResized(t *testing.T) {
-	withWorld(t, func(t *testing.T, world *openstack.World, r *rig.Rig) {
+	withWorld(t, func(t *testing.T, world *openstacksim.World, r *rig.Rig) {
 		world.UseClusterAPI("kube-ab12c")
 		if err := r.TryStart(); err == nil || !strings.Contains(err.Error(), "clusterapi provider") || !strings.Contains(err.Error(), "cleanup-only mode") {
 			t.Errorf("got %v", err)
@@ -68,11 +68,11 @@ func TestClusterOnClusterAPIIsNeverResized(t *testing.T) {
 
 // Launchpad magnum#2076052
 func TestResizeThatIsNeverAppliedIsReportedAndUndone(t *testing.T) {
-	for phrase, faults := range map[string]openstack.Faults{
+	for phrase, faults := range map[string]openstacksim.Faults{
 		"never applied": {DropResizes: true}, "Internal Error": {RefuseUpdates: true}, "resources.network": {FailEarly: true},
 	} {
 		t.Run(phrase, func(t *testing.T) {
-			withWorld(t, func(t *testing.T, world *openstack.World, r *rig.Rig) {
+			withWorld(t, func(t *testing.T, world *openstacksim.World, r *rig.Rig) {
 				r.Start()
 				victim := r.Servers(defaultWorker)[0]
 				attached := func() bool {
@@ -94,7 +94,7 @@ func TestResizeThatIsNeverAppliedIsReportedAndUndone(t *testing.T) {
 				}
 				check(t, r.Groups.Decrease(t.Context(), r.ID(defaultWorker), -1))
 
-				world.SetFaults(openstack.Faults{})
+				world.SetFaults(openstacksim.Faults{})
 				r.Increase(defaultWorker, 1)
 				r.SettleFully()
 				if servers := r.Servers(defaultWorker); len(servers) != 4 || servers[0].ID != victim.ID {
@@ -106,7 +106,7 @@ func TestResizeThatIsNeverAppliedIsReportedAndUndone(t *testing.T) {
 }
 
 func TestTokensThatEndInMidWorkCostNothing(t *testing.T) {
-	withWorld(t, func(t *testing.T, world *openstack.World, r *rig.Rig) {
+	withWorld(t, func(t *testing.T, world *openstacksim.World, r *rig.Rig) {
 		world.SetTokenLifetime(6 * time.Minute)
 		r.Start()
 		requests := 0

@@ -8,40 +8,40 @@ import (
 	"testing"
 	"testing/synctest"
 
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 )
 
 const (
-	flavor       = openstack.FlavorName
+	flavor       = openstacksim.FlavorName
 	randomChains = 30
 )
 
-var cancellations = map[string]openstack.Cancellation{"Heat goes on": openstack.NoCancellation, "Heat cancels": openstack.CancelAtMembers}
+var cancellations = map[string]openstacksim.Cancellation{"Heat goes on": openstacksim.NoCancellation, "Heat cancels": openstacksim.CancelAtMembers}
 
 // scenario runs a test on a fresh simulator that is laid out like the lab.
 func scenario(t *testing.T, test func(*testing.T, *testCloud)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		simulator := openstack.New(0)
-		simulator.AddNodeGroup(openstack.NodeGroup{Name: defaultWorker, Size: 2})
-		simulator.AddNodeGroup(openstack.NodeGroup{Name: extra, Size: 1, Max: 30})
-		c := &testCloud{Sim: simulator, transport: sim.NewTestWire(t, simulator), authURL: sim.URL + openstack.AuthPath, password: openstack.Password}
+		simulator := openstacksim.New(0)
+		simulator.AddNodeGroup(openstacksim.NodeGroup{Name: defaultWorker, Size: 2})
+		simulator.AddNodeGroup(openstacksim.NodeGroup{Name: extra, Size: 1, Max: 30})
+		c := &testCloud{Sim: simulator, transport: sim.NewTestWire(t, simulator), authURL: sim.URL + openstacksim.AuthPath, password: openstacksim.Password}
 		c.trust = fmt.Sprintf("[Global]\nauth-url=%s\nuser-id=%s\npassword=%s\ntrust-id=%s\nregion=%s\n",
-			c.authURL, openstack.TrusteeID, openstack.TrusteePassword, openstack.TrustID, openstack.Region)
+			c.authURL, openstacksim.TrusteeID, openstacksim.TrusteePassword, openstacksim.TrustID, openstacksim.Region)
 		c.connect(t)
 		test(t, c)
 	})
 }
 
-func (c *testCloud) setFaults(_ *testing.T, faults openstack.Faults) { c.Sim.SetFaults(faults) }
+func (c *testCloud) setFaults(_ *testing.T, faults openstacksim.Faults) { c.Sim.SetFaults(faults) }
 
 func (c *testCloud) createStack(_ *testing.T, name, template string, size int) {
-	c.Sim.AddStack(openstack.Stack{Name: name, Template: template, Resource: "workers", Parameters: map[string]string{"size": strconv.Itoa(size), "flavor": flavor}})
+	c.Sim.AddStack(openstacksim.Stack{Name: name, Template: template, Resource: "workers", Parameters: map[string]string{"size": strconv.Itoa(size), "flavor": flavor}})
 }
 
 func (c *testCloud) createCredential(*testing.T) (id, secret string) {
-	return openstack.CredentialID, openstack.CredentialSecret
+	return openstacksim.CredentialID, openstacksim.CredentialSecret
 }
 
 // useOVN takes extraroute-atomic away from Neutron.

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
+	linodesim "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/sim"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/internal/sim/cluster"
-	"github.com/tidyscale/tidyscale/internal/sim/hetzner"
-	"github.com/tidyscale/tidyscale/internal/sim/linode"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
@@ -26,10 +26,10 @@ type cloud struct {
 }
 
 var clouds = []cloud{
-	{"hetzner", func(l sim.Layout) sim.World { return hetzner.NewWorld(l) }},
-	{"magnum", func(l sim.Layout) sim.World { return openstack.NewWorld(l) }},
-	{"linode", func(l sim.Layout) sim.World { return linode.NewWorld(l) }},
-	{"linode-one-node-pools", func(l sim.Layout) sim.World { return linode.NewWorldWith(l, linode.Options{OneNodePools: true}) }},
+	{"hetzner", func(l sim.Layout) sim.World { return hetznersim.NewWorld(l) }},
+	{"magnum", func(l sim.Layout) sim.World { return openstacksim.NewWorld(l) }},
+	{"linode", func(l sim.Layout) sim.World { return linodesim.NewWorld(l) }},
+	{"linode-one-node-pools", func(l sim.Layout) sim.World { return linodesim.NewWorldWith(l, linodesim.Options{OneNodePools: true}) }},
 }
 
 var groups = []sim.Group{{Name: "a", Min: 1, Max: 9, Size: 4}, {Name: "b", Min: 1, Max: 6, Size: 2}}

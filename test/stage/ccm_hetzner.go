@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tidyscale/tidyscale/internal/sim/hetzner"
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
 )
 
 // NeedHetznerCCM returns the path of Hetzner's cloud controller manager, or skips the test.
@@ -19,8 +19,8 @@ func NeedHetznerCCM(t testing.TB) string {
 func (c *Cluster) RunHetznerCCM(t testing.TB, cloud *Cloud, env map[string]string, flags ...string) *Process {
 	t.Helper()
 	all := map[string]string{
-		"HCLOUD_TOKEN":                   hetzner.Token,
-		"HCLOUD_NETWORK":                 hetzner.Network,
+		"HCLOUD_TOKEN":                   hetznersim.Token,
+		"HCLOUD_NETWORK":                 hetznersim.Network,
 		"HCLOUD_LOAD_BALANCERS_LOCATION": "fsn1",
 	}
 	maps.Copy(all, env)

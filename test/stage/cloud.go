@@ -8,7 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
 	"github.com/tidyscale/tidyscale/internal/sim"
 )
 
@@ -18,7 +18,7 @@ type Cloud struct {
 	Wire *sim.Wire
 	URL  string
 	// Account is the cloud's section of the configuration, for a test to amend.
-	Account account.Settings
+	Account cloudprovider.Settings
 	// Env holds the secrets that Account refers to.
 	Env map[string]string
 }

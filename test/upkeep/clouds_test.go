@@ -9,15 +9,15 @@ import (
 	"testing/synctest"
 
 	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/audit/guard"
+	"github.com/tidyscale/tidyscale/internal/audit/sweep"
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
+	linodesim "github.com/tidyscale/tidyscale/internal/cloudprovider/linode/sim"
+	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/event"
-	"github.com/tidyscale/tidyscale/internal/guard"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/internal/sim/cluster"
-	"github.com/tidyscale/tidyscale/internal/sim/hetzner"
-	"github.com/tidyscale/tidyscale/internal/sim/linode"
-	"github.com/tidyscale/tidyscale/internal/sim/openstack"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
-	"github.com/tidyscale/tidyscale/internal/sweep"
 )
 
 const workers = "workers"
@@ -31,10 +31,12 @@ type cloud struct {
 }
 
 var clouds = []cloud{
-	{"hetzner", true, true, func(l sim.Layout) sim.World { return hetzner.NewWorld(l) }},
-	{"openstack", true, false, func(l sim.Layout) sim.World { return openstack.NewWorld(l) }},
-	{"linode", false, false, func(l sim.Layout) sim.World { return linode.NewWorld(l) }},
-	{"linode-vpc", false, false, func(l sim.Layout) sim.World { return linode.NewWorldWith(l, linode.Options{Reach: linode.ByVPC}) }},
+	{"hetzner", true, true, func(l sim.Layout) sim.World { return hetznersim.NewWorld(l) }},
+	{"openstack", true, false, func(l sim.Layout) sim.World { return openstacksim.NewWorld(l) }},
+	{"linode", false, false, func(l sim.Layout) sim.World { return linodesim.NewWorld(l) }},
+	{"linode-vpc", false, false, func(l sim.Layout) sim.World {
+		return linodesim.NewWorldWith(l, linodesim.Options{Reach: linodesim.ByVPC})
+	}},
 }
 
 // scene is a cluster of four workers, with the sweep and the guard off and

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/audit/guard"
 	"github.com/tidyscale/tidyscale/internal/event"
-	"github.com/tidyscale/tidyscale/internal/guard"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 

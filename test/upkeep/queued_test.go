@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/account"
+	"github.com/tidyscale/tidyscale/internal/audit/sweep"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
 	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sweep"
 )
 
 // queue holds removals up once they are decided, as a rate limit or a busy
@@ -39,7 +39,7 @@ func (s *scene) queueBehindAnHeir(t *testing.T, gone sim.Server) (expectSpared f
 	join := sync.OnceFunc(func() {
 		s.Cluster.Add(machine.Node{Name: heir, Ready: true, Created: time.Now(), InternalIPs: []netip.Addr{gone.IP}})
 	})
-	s.Adapt = func(a *account.Account) {
+	s.Adapt = func(a *cloudprovider.Account) {
 		q := queue{a.Cloud.Router, a.Cloud.Balancers, join}
 		a.Cloud.Balancers = q
 		if s.cloud.hasRoutes {

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
 	"github.com/tidyscale/tidyscale/internal/machine"
-	"github.com/tidyscale/tidyscale/internal/retry"
 )
 
 const (

@@ -14,16 +14,16 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	"github.com/tidyscale/tidyscale/internal/account"
-	"github.com/tidyscale/tidyscale/internal/engine"
+	"github.com/tidyscale/tidyscale/internal/audit/guard"
+	"github.com/tidyscale/tidyscale/internal/audit/sweep"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	"github.com/tidyscale/tidyscale/internal/daemon/engine"
 	"github.com/tidyscale/tidyscale/internal/event"
-	"github.com/tidyscale/tidyscale/internal/guard"
 	"github.com/tidyscale/tidyscale/internal/journal"
 	"github.com/tidyscale/tidyscale/internal/machine"
-	"github.com/tidyscale/tidyscale/internal/retry"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/internal/sim/cluster"
-	"github.com/tidyscale/tidyscale/internal/sweep"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
@@ -32,12 +32,12 @@ type Options struct {
 	World sim.World
 	// Settings and Env replace the World's own. With no World, requests go
 	// over the network to wherever the settings point.
-	Settings account.Settings
+	Settings cloudprovider.Settings
 	Env      map[string]string
 	// Wire replaces the plain one to the World.
 	Wire *sim.Wire
 	// Adapt may change the account each time it is opened.
-	Adapt func(*account.Account)
+	Adapt func(*cloudprovider.Account)
 
 	Policy cleanup.Policy
 	Hooks  []cleanup.Hook
@@ -69,7 +69,7 @@ type Rig struct {
 	// Engine, Groups and Account are replaced by each Start.
 	Engine  *engine.Engine
 	Groups  *nodegroups.Provider
-	Account *account.Account
+	Account *cloudprovider.Account
 	Mirror  *cluster.Mirror
 
 	t    testing.TB
@@ -160,7 +160,7 @@ func (r *Rig) TryStart() error {
 		return err
 	}
 	config := engine.Config{
-		Accounts: []*account.Account{opened}, Policy: r.Policy, Hooks: r.Hooks, Sweep: r.Sweep, Guard: r.Guard,
+		Accounts: []*cloudprovider.Account{opened}, Policy: r.Policy, Hooks: r.Hooks, Sweep: r.Sweep, Guard: r.Guard,
 		Events: event.Quiet(time.Hour, r.record),
 	}
 	if !r.NoKubernetes {
@@ -179,12 +179,12 @@ func (r *Rig) TryStart() error {
 }
 
 // Open opens the account as a new process would.
-func (r *Rig) Open() (*account.Account, error) {
+func (r *Rig) Open() (*cloudprovider.Account, error) {
 	if err := r.Settings.Validate(); err != nil {
 		return nil, err
 	}
 	env, wire := r.Env, r.Wire
-	opened, err := r.Settings.Open(account.Env{
+	opened, err := r.Settings.Open(cloudprovider.Env{
 		Getenv: func(name string) string { return env[name] }, Log: slog.New(slog.DiscardHandler), UserAgent: "tidyscale-test",
 		Transport: func(base http.RoundTripper) http.RoundTripper {
 			if wire != nil {

@@ -1,0 +1,77 @@
+// Package cloudprovider is the seam between configuration and a cloud. Each
+// subpackage holds one cloud's settings and builds its drivers and adapters
+// from them; this package holds what they have in common.
+package cloudprovider
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+
+	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/nodegroups"
+)
+
+// Settings is one cloud's section of the configuration. Its fields carry a
+// yaml tag and a doc tag, from which the schema and the reference are made,
+// and where they apply the tags default, enum and required.
+type Settings interface {
+	// Validate checks the section without reading a file or calling the cloud.
+	// Its errors name the key, relative to the section.
+	Validate() error
+	// Open builds the account. It reads the files and variables that the
+	// settings name, and makes no request.
+	Open(env Env) (*Account, error)
+}
+
+// Env is what an account takes from the process.
+type Env struct {
+	Getenv func(string) string
+	Log    *slog.Logger
+	// Transport is given the transport that the account would use, with its
+	// TLS settings, and returns the one to use. Metrics wrap it; tests replace it.
+	Transport func(base http.RoundTripper) http.RoundTripper
+	UserAgent string
+}
+
+// Account is one authenticated, paced client and everything built on it.
+type Account struct {
+	// Cloud is the name, the naming of machines and the cleanup adapters.
+	Cloud cleanup.Cloud
+	// Source is nil if no node groups are configured.
+	Source nodegroups.Source
+	// GPULabel is the Node label that marks a GPU and names its type.
+	GPULabel string
+	// NodeAnnotations are those that the adapters read from a Node.
+	NodeAnnotations []string
+	// Check runs the cloud's own read-only checks for the doctor command.
+	Check func(ctx context.Context) []Finding
+}
+
+// InTree is the settings of the autoscaler's built-in providers.
+type InTree struct {
+	Nodes         []string
+	AutoDiscovery []string
+	CloudConfig   string
+	ClusterName   string
+	Getenv        func(string) string
+}
+
+// Finding is the result of one check.
+type Finding struct {
+	Check    string   `json:"check"`
+	Severity Severity `json:"severity"`
+	Message  string   `json:"message"`
+	// Fix says what to do, unless Severity is OK.
+	Fix string `json:"fix,omitempty"`
+}
+
+// Severity grades a Finding.
+type Severity string
+
+// The severities.
+const (
+	OK      Severity = "ok"
+	Warning Severity = "warning"
+	Failure Severity = "failure"
+)

@@ -1,0 +1,102 @@
+package hetznerclient
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
+)
+
+const (
+	// lockedTries is how often a change is offered to a resource that someone
+	// else is changing. By default that takes 30 s.
+	lockedTries = 16
+	// queuedPolls is how many polls an action sits out while others are queued
+	// behind it. The last one's poll then answers for them all.
+	queuedPolls = 12
+	waitLimit   = 5 * time.Minute
+)
+
+// lane queues the changes of one network or load balancer, each of which takes
+// only one at a time.
+type lane struct {
+	lock   *semaphore.Weighted
+	queued atomic.Int32
+	// free is when the last change should be over. The lock guards it.
+	free time.Time
+}
+
+type lanes struct {
+	mu         sync.Mutex
+	byResource map[hcloud.ActionResource]*lane
+}
+
+func (l *lanes) of(resource hcloud.ActionResource) *lane {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byResource == nil {
+		l.byResource = map[hcloud.ActionResource]*lane{}
+	}
+	if l.byResource[resource] == nil {
+		l.byResource[resource] = &lane{lock: newLock()}
+	}
+	return l.byResource[resource]
+}
+
+// Submit sends one change through the SDK.
+type Submit func() (*hcloud.Action, *hcloud.Response, error)
+
+// Perform submits a change when it is the resource's turn, and waits for its
+// action. It submits again only if Hetzner said that the resource was busy.
+func (c *Client) Perform(ctx context.Context, resource hcloud.ActionResource, doing string, submit Submit) error {
+	started, err := c.start(ctx, c.lanes.of(resource), doing, submit)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, waitLimit)
+	defer cancel()
+	if err := c.actions.wait(ctx, started); err != nil {
+		return fmt.Errorf("%s: %w", doing, err)
+	}
+	return nil
+}
+
+func (c *Client) start(ctx context.Context, l *lane, doing string, submit Submit) (*action, error) {
+	l.queued.Add(1)
+	err := acquire(ctx, l.lock)
+	l.queued.Add(-1)
+	if err != nil {
+		return nil, err
+	}
+	defer l.lock.Release(1)
+	for try := 1; ; try++ {
+		if err := retry.Sleep(ctx, time.Until(l.free)); err != nil {
+			return nil, ReadError(err, doing)
+		}
+		raw, _, err := submit()
+		busy := hcloud.IsError(err, hcloud.ErrorCodeLocked, hcloud.ErrorCodeConflict)
+		if busy && try < lockedTries {
+			// The pause doesn't grow, or it would miss the gaps between the retries
+			// of a failing cloud controller manager, each of which takes the lock.
+			l.free = time.Now().Add(c.actions.interval * 2 / 5)
+			continue
+		}
+		if err != nil {
+			return nil, writeError(err, doing)
+		}
+		expected, known := c.actions.expect(raw.Command)
+		if raw.Status == hcloud.ActionStatusRunning {
+			l.free = time.Now().Add(expected)
+		}
+		if known && l.queued.Load() > 0 {
+			expected *= queuedPolls
+		}
+		return c.actions.follow(raw, expected), nil
+	}
+}

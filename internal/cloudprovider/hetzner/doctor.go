@@ -1,0 +1,66 @@
+package hetzner
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/cloudapi"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
+	driver "github.com/tidyscale/tidyscale/nodegroups/hetzner"
+)
+
+// doctor runs the read-only checks of a project.
+type doctor struct {
+	client   *hetznerclient.Client
+	settings *Settings
+	cloud    cleanup.Cloud
+	// drivers are in the order of the settings' groups.
+	drivers []*driver.Driver
+}
+
+func (d doctor) run(ctx context.Context) []cloudprovider.Finding {
+	var findings []cloudprovider.Finding
+	if cloudapi.InClear(d.settings.Endpoint) {
+		findings = append(findings, cloudprovider.Finding{Check: "endpoint", Severity: cloudprovider.Warning, Message: clearText, Fix: "Use https, and then replace the token."})
+	}
+	servers, err := d.cloud.Machines.List(ctx)
+	if err != nil {
+		return append(findings, cloudprovider.Finding{Check: "API", Severity: cloudprovider.Failure, Message: err.Error(), Fix: "Check the token and the endpoint."})
+	}
+	findings = append(findings, cloudprovider.Finding{
+		Check: "API", Severity: cloudprovider.OK,
+		Message: fmt.Sprintf("the token reads the project's %d servers; whether it may write can't be checked without writing", len(servers)),
+	})
+	if remaining, limit := d.client.Budget(); limit > 0 {
+		finding := cloudprovider.Finding{Check: "request budget", Severity: cloudprovider.OK, Message: fmt.Sprintf("%d of %d requests are left", remaining, limit)}
+		if remaining < limit/2 {
+			finding.Severity, finding.Fix = cloudprovider.Warning, "Find what else uses the project's budget. Sweeps and then scale-ups pause when it runs low."
+		}
+		findings = append(findings, finding)
+	}
+	if _, err := d.cloud.Router.Tables(ctx); err != nil {
+		findings = append(findings, cloudprovider.Finding{Check: "network", Severity: cloudprovider.Failure, Message: err.Error(), Fix: "Give the id or name of a network in the token's project."})
+	}
+	for i, g := range d.settings.Groups {
+		findings = append(findings, checkGroup(ctx, g, d.drivers[i])...)
+	}
+	return findings
+}
+
+func checkGroup(ctx context.Context, g Group, d *driver.Driver) []cloudprovider.Finding {
+	check := "group " + g.Name
+	warnings, err := d.Check(ctx, g.Max)
+	findings := []cloudprovider.Finding{{Check: check, Severity: cloudprovider.OK, Message: fmt.Sprintf("everything that a new %s in %s needs is there", g.Type, g.Location)}}
+	if err != nil {
+		findings[0] = cloudprovider.Finding{Check: check, Severity: cloudprovider.Failure, Message: err.Error(), Fix: "Correct the group's settings. Until then it can't grow."}
+	}
+	if g.inline == nil && g.UserDataFile == "" {
+		warnings = append(warnings, "the group has no user data, so its servers join the cluster only if their image makes them")
+	}
+	for _, warning := range warnings {
+		findings = append(findings, cloudprovider.Finding{Check: check, Severity: cloudprovider.Warning, Message: warning, Fix: "Correct the group's settings or the project, unless this is intended."})
+	}
+	return findings
+}

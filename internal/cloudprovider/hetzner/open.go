@@ -1,0 +1,144 @@
+package hetzner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	cleaner "github.com/tidyscale/tidyscale/cleanup/hetzner"
+	"github.com/tidyscale/tidyscale/internal/cloudapi"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
+	"github.com/tidyscale/tidyscale/internal/secret"
+	"github.com/tidyscale/tidyscale/internal/textfile"
+	"github.com/tidyscale/tidyscale/nodegroups"
+	driver "github.com/tidyscale/tidyscale/nodegroups/hetzner"
+)
+
+const (
+	maxUserData = 32 << 10
+
+	clearText = "HCLOUD_ENDPOINT is plain http beyond loopback, so every request shows the token to the network"
+)
+
+// Open implements [cloudprovider.Settings].
+func (s *Settings) Open(env cloudprovider.Env) (*cloudprovider.Account, error) {
+	if err := s.Validate(); err != nil {
+		return nil, err
+	}
+	token := func() (string, error) { return s.readToken(env.Getenv) }
+	if _, err := token(); err != nil {
+		return nil, err
+	}
+	if cloudapi.InClear(s.Endpoint) {
+		env.Log.Warn(clearText + "; use https")
+	}
+	reserve := defaultReservePercent
+	if s.ReservePercent != nil {
+		reserve = *s.ReservePercent
+	}
+	config := hetznerclient.Config{
+		Endpoint:  cmp.Or(s.Endpoint, defaultEndpoint),
+		Token:     token,
+		Transport: env.Transport(http.DefaultTransport),
+		UserAgent: env.UserAgent,
+		Reserve:   float64(reserve) / 100,
+		Refresh:   cmp.Or(s.RefreshInterval, defaultRefreshInterval),
+		Poll:      cmp.Or(s.PollInterval, defaultPollInterval),
+	}
+	client := hetznerclient.New(config)
+	opened := &cloudprovider.Account{
+		Cloud:    cleaner.New(client, cleaner.Config{Network: s.Network, Lenient: s.lenient}),
+		GPULabel: "hcloud/gpu-node",
+	}
+	checks := doctor{client: client, settings: s, cloud: opened.Cloud}
+	var specs nodegroups.Static
+	for _, g := range s.Groups {
+		d := driver.New(client, s.driverConfig(g))
+		spec, err := g.Spec(g.Name, d)
+		if _, dataErr := g.userData(); err != nil || dataErr != nil {
+			return nil, fmt.Errorf("group %s: %w", g.Name, errors.Join(err, dataErr))
+		}
+		// Observing is free until a read is due, so it can be frequent.
+		spec.Pace = nodegroups.Pace{Idle: config.Refresh / 6, Active: config.Poll / 5, Create: cmp.Or(g.CreateTimeout, defaultCreateTimeout)}
+		specs, checks.drivers = append(specs, spec), append(checks.drivers, d)
+	}
+	if len(specs) > 0 {
+		opened.Source = specs
+	}
+	opened.Check = checks.run
+	return opened, nil
+}
+
+func (s *Settings) readToken(getenv func(string) string) (string, error) {
+	source := s.Token
+	if source.IsZero() {
+		source = secret.Ref{Env: tokenVariable}
+	}
+	token, err := source.Read(getenv)
+	if err != nil {
+		return "", fmt.Errorf("token: %w", err)
+	}
+	if !secret.IsBareToken(token) {
+		return "", errors.New("token: it holds a space, quote, line break or other character that no API token has; give the bare token")
+	}
+	return token, nil
+}
+
+func (s *Settings) driverConfig(g Group) driver.Config {
+	key, value := s.clusterLabel()
+	subnet, _ := netip.ParsePrefix(g.Subnet) // None stays invalid.
+	return driver.Config{
+		Name:     g.Name,
+		Cluster:  driver.Cluster{Key: key, Value: value, AdoptUnlabelled: s.AdoptUnlabelled},
+		Type:     strings.ToLower(g.Type),
+		Location: strings.ToLower(g.Location),
+		Images: map[hcloud.Architecture]string{
+			hcloud.ArchitectureX86: strings.TrimSpace(cmp.Or(g.Images.AMD64, g.Image)),
+			hcloud.ArchitectureARM: strings.TrimSpace(cmp.Or(g.Images.ARM64, g.Image)),
+		},
+		UserData:       g.userData,
+		Labels:         g.ServerLabels,
+		Network:        s.Network,
+		Subnet:         subnet.Masked(),
+		Firewalls:      g.Firewalls,
+		SSHKeys:        g.SSHKeys,
+		PlacementGroup: g.PlacementGroup,
+		PublicIPv4:     enabled(g.PublicIPv4),
+		PublicIPv6:     enabled(g.PublicIPv6),
+		Lenient:        s.lenient,
+		OmitZoneLabel:  s.OmitZoneLabel,
+	}
+}
+
+// userData is never decoded: some installers send base64 of gzip, and cloud-init
+// undoes that on the server.
+func (g Group) userData() (string, error) {
+	var text string
+	switch {
+	case g.inline != nil:
+		text = g.inline.text()
+	case g.UserDataFile != "":
+		raw, err := textfile.Read(g.UserDataFile)
+		if err != nil {
+			return "", fmt.Errorf("userDataFile: %w", err)
+		}
+		text = string(raw)
+		if strings.TrimSpace(text) == "" {
+			return "", fmt.Errorf("userDataFile: %s is empty", g.UserDataFile)
+		}
+	}
+	if len(text) > maxUserData {
+		return "", fmt.Errorf("the user data has %d bytes and Hetzner takes %d; compress it with gzip and then base64", len(text), maxUserData)
+	}
+	if !utf8.ValidString(text) {
+		return "", errors.New("the user data is not UTF-8, and Hetzner takes only text; encode it with base64")
+	}
+	return text, nil
+}

@@ -1,0 +1,141 @@
+package hetznersim
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+)
+
+// The ids of [SSHKey], [Firewall] and [PlacementGroup].
+const (
+	sshKeyID         = 21
+	firewallID       = 22
+	placementGroupID = 23
+)
+
+var (
+	locations = []string{"fsn1", "nbg1", "hel1"}
+	founded   = time.Date(1999, time.January, 1, 0, 0, 0, 0, time.UTC)
+)
+
+func location(name string) schema.Location {
+	return schema.Location{ID: int64(slices.Index(locations, name) + 1), Name: name, Country: "DE", NetworkZone: "eu-central"}
+}
+
+func (c *Cloud) listLocations(r *http.Request) reply {
+	selected := selection(r)
+	return page(r, "locations", filter(locations, func(name string) bool { return selected(name, nil) }), location)
+}
+
+func price(net string) schema.Price { return schema.Price{Net: net, Gross: net} }
+
+// serverTypes have Hetzner's names and sizes, and made-up prices.
+func serverTypes() []schema.ServerType {
+	offer := func(id int64, name, arch string, cores int, memory float32, disk int, hourly string) schema.ServerType {
+		t := schema.ServerType{ID: id, Name: name, Architecture: arch, Cores: cores, Memory: memory, Disk: disk, StorageType: "local", CPUType: "shared"}
+		for _, name := range locations {
+			t.Locations = append(t.Locations, schema.ServerTypeLocation{ID: location(name).ID, Name: name, Available: true})
+			t.Prices = append(t.Prices, schema.PricingServerTypePrice{Location: name, PriceHourly: price(hourly), PriceMonthly: price("10.0000"), PricePerTBTraffic: price("1.0000")})
+		}
+		return t
+	}
+	return []schema.ServerType{
+		offer(1, "cx23", "x86", 2, 4, 40, "0.0060"),
+		offer(2, "cpx22", "x86", 2, 4, 80, "0.0120"),
+		offer(3, "cx33", "x86", 4, 8, 80, "0.0100"),
+		offer(4, "cax11", "arm", 2, 4, 40, "0.0070"),
+	}
+}
+
+func systemImages() []schema.Image {
+	return []schema.Image{image(31, "system", "x86", new(Image), nil), image(32, "system", "arm", new(Image), nil)}
+}
+
+func image(id int64, kind, arch string, name *string, labels map[string]string) schema.Image {
+	if labels == nil {
+		labels = map[string]string{}
+	}
+	return schema.Image{ID: id, Type: kind, Architecture: arch, Name: name, Labels: labels, Status: "available", OSFlavor: "ubuntu", DiskSize: 5, Created: &founded}
+}
+
+// AddSnapshot adds the newest snapshot, for x86 or arm, and returns its id.
+func (c *Cloud) AddSnapshot(arch string, labels map[string]string) int64 {
+	defer c.enter()()
+	c.images = append(c.images, image(c.newID(), "snapshot", arch, nil, labels))
+	return c.lastID
+}
+
+// RetireType ends the sale of a server type. It keeps its prices, or with
+// delisted it leaves the catalog altogether.
+func (c *Cloud) RetireType(name string, delisted bool) {
+	defer c.enter()()
+	i := slices.IndexFunc(c.types, func(t schema.ServerType) bool { return t.Name == name })
+	if delisted {
+		c.types = slices.Delete(c.types, i, i+1)
+		return
+	}
+	for l := range c.types[i].Locations {
+		c.types[i].Locations[l].Deprecation = &schema.DeprecationInfo{Announced: founded, UnavailableAfter: stamp(time.Now().Add(-time.Hour))}
+	}
+}
+
+func (c *Cloud) listTypes(r *http.Request) reply {
+	selected := selection(r)
+	return page(r, "server_types", filter(c.types, func(t schema.ServerType) bool { return selected(t.Name, nil) }), itself)
+}
+
+func (c *Cloud) getPricing(*http.Request) reply {
+	address := schema.PricingPrimaryIP{Type: "ipv4"}
+	for _, name := range locations {
+		address.Prices = append(address.Prices, schema.PricingPrimaryIPTypePrice{Location: name, PriceHourly: price("0.0008"), PriceMonthly: price("0.5000")})
+	}
+	pricing := schema.Pricing{
+		Currency: "EUR", VATRate: "0.00", PrimaryIPs: []schema.PricingPrimaryIP{address},
+		FloatingIPs: []schema.PricingFloatingIPType{}, LoadBalancerTypes: []schema.PricingLoadBalancerType{},
+	}
+	for _, t := range c.types {
+		pricing.ServerTypes = append(pricing.ServerTypes, schema.PricingServerType{ID: t.ID, Name: t.Name, Prices: t.Prices})
+	}
+	return ok(schema.PricingGetResponse{Pricing: pricing})
+}
+
+func (c *Cloud) listImages(r *http.Request) reply {
+	selected, query := selection(r), r.URL.Query()
+	allows := func(key, value string) bool { return !query.Has(key) || slices.Contains(query[key], value) }
+	return page(r, "images", filter(c.images, func(i schema.Image) bool {
+		name := ""
+		if i.Name != nil {
+			name = *i.Name
+		}
+		return selected(name, i.Labels) && allows("architecture", i.Architecture) && allows("type", i.Type) && allows("status", i.Status)
+	}), itself)
+}
+
+func (c *Cloud) getImage(r *http.Request) reply {
+	i := slices.IndexFunc(c.images, func(i schema.Image) bool { return i.ID == pathID(r) })
+	if i < 0 {
+		return notFound("image")
+	}
+	return ok(object{"image": c.images[i]})
+}
+
+// onlyOne serves the kinds of thing of which the project has a single one.
+func (c *Cloud) onlyOne(r *http.Request) reply {
+	kind, _, byID := strings.Cut(r.URL.Path[1:], "/")
+	thing := map[string]object{
+		"ssh_keys":         {"id": sshKeyID, "name": SSHKey, "fingerprint": "00:00", "public_key": "ssh-ed25519 AAAA"},
+		"firewalls":        {"id": firewallID, "name": c.firewall, "rules": []object{}, "applied_to": []object{}},
+		"placement_groups": {"id": placementGroupID, "name": PlacementGroup, "type": "spread", "servers": c.placed()},
+	}[kind]
+	thing["created"], thing["labels"] = founded, object{}
+	if !byID {
+		return page(r, kind, filter([]object{thing}, func(object) bool { return selection(r)(thing["name"].(string), nil) }), itself)
+	}
+	if thing["id"] != int(pathID(r)) {
+		return notFound(kind)
+	}
+	return ok(object{strings.TrimSuffix(kind, "s"): thing})
+}

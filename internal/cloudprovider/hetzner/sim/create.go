@@ -1,0 +1,131 @@
+package hetznersim
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+
+	"github.com/tidyscale/tidyscale/internal/sim"
+)
+
+// RootPassword comes with a server that is created without an SSH key.
+const RootPassword = "simulated-root-password"
+
+var hostName = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]{0,61}[a-zA-Z0-9])?$`)
+
+func (c *Cloud) createServer(_ *http.Request, order schema.ServerCreateRequest) reply {
+	serverType, refusal := c.checkOrder(order)
+	if refusal.status == 0 {
+		refusal = c.checkRoom(order)
+	}
+	if refusal.status != 0 {
+		return refusal
+	}
+	s := c.add(order, serverType, "initializing")
+	starts := order.StartAfterCreate == nil || *order.StartAfterCreate
+	creating := c.start("create_server", s.resource(), nil, func(at time.Time, succeeded bool) {
+		switch {
+		case !succeeded:
+			c.remove(s, at)
+		case starts:
+			s.status = "starting"
+		default:
+			s.status = "off"
+		}
+	})
+	next := []schema.Action{}
+	if starts {
+		next = append(next, c.boot(s, creating).view())
+	}
+	for _, id := range order.Networks {
+		next = append(next, c.finishAttaching(s, c.network(id), creating).view())
+	}
+	// The address exists already, but the reply doesn't show it.
+	view := c.viewServer(s)
+	view.PrivateNet = []schema.ServerPrivateNet{}
+	body := object{"server": view, "action": creating.view(), "next_actions": next, "root_password": nil}
+	if len(order.SSHKeys) == 0 {
+		body["root_password"] = RootPassword
+	}
+	return reply{http.StatusCreated, body}
+}
+
+func (c *Cloud) add(order schema.ServerCreateRequest, serverType schema.ServerType, status string) *server {
+	s := &server{id: c.newID(), name: order.Name, status: status, created: time.Now(), labels: map[string]string{}, serverType: serverType, order: order}
+	if order.Labels != nil {
+		maps.Copy(s.labels, *order.Labels)
+	}
+	for _, id := range order.Networks {
+		c.attach(s, c.network(id), c.network(id).subnets[0].prefix)
+	}
+	c.servers = append(c.servers, s)
+	c.history = append(c.history, sim.Change{At: s.created, Server: s.neutral()})
+	return s
+}
+
+func (c *Cloud) checkOrder(order schema.ServerCreateRequest) (schema.ServerType, reply) {
+	t := slices.IndexFunc(c.types, func(t schema.ServerType) bool { return t.ID == order.ServerType.ID || t.Name == order.ServerType.Name })
+	if t < 0 {
+		return schema.ServerType{}, invalid("server_type", "unknown server type")
+	}
+	serverType, where := c.types[t], cmp.Or(order.Location, locations[0])
+	public := order.PublicNet == nil || order.PublicNet.EnableIPv4 || order.PublicNet.EnableIPv6
+	oneKnownFirewall := len(order.Firewalls) == 1 && order.Firewalls[0].Firewall == firewallID
+	staysOff := order.StartAfterCreate != nil && !*order.StartAfterCreate
+	for _, check := range []struct {
+		field, problem string
+		fine           bool
+	}{
+		{"name", "name must be a valid hostname", hostName.MatchString(order.Name)},
+		{"user_data", "longer than 32768 bytes", len(order.UserData) <= 32768},
+		{"location", "unsupported location for server type", slices.ContainsFunc(serverType.Locations, func(l schema.ServerTypeLocation) bool {
+			return l.Name == where && (l.Deprecation == nil || l.Deprecation.UnavailableAfter.After(time.Now()))
+		})},
+		{"image", "no such image for the server type's architecture", slices.ContainsFunc(c.images, func(i schema.Image) bool {
+			named := i.Name != nil && *i.Name == order.Image.Name
+			return i.Architecture == serverType.Architecture && (i.ID == order.Image.ID || named)
+		})},
+		{"networks", "network not found", !slices.ContainsFunc(order.Networks, func(id int64) bool { return c.network(id) == nil })},
+		{"ssh_keys", "SSH key not found", len(order.SSHKeys) == 0 || slices.Equal(order.SSHKeys, []int64{sshKeyID})},
+		{"firewalls", "firewall not found, or given twice", len(order.Firewalls) == 0 || oneKnownFirewall},
+		{"placement_group", "placement group not found", order.PlacementGroup == 0 || order.PlacementGroup == placementGroupID},
+		{"public_net", "a server without any network can't be started", public || len(order.Networks) > 0 || staysOff},
+	} {
+		if !check.fine {
+			return serverType, invalid(check.field, check.problem)
+		}
+	}
+	if slices.ContainsFunc(c.servers, func(s *server) bool { return s.name == order.Name }) {
+		return serverType, refuseWith(http.StatusConflict, "uniqueness_error", "server name is already used", object{"fields": []object{{"name": "name"}}})
+	}
+	return serverType, reply{}
+}
+
+func (c *Cloud) checkRoom(order schema.ServerCreateRequest) reply {
+	var code string
+	code, c.refusals = pop(c.refusals)
+	switch {
+	case code != "" || c.soldOut:
+		return refuse(http.StatusPreconditionFailed, cmp.Or(code, "resource_unavailable"), "the server type is unavailable in this location")
+	case c.quota > 0 && len(c.servers) >= c.quota:
+		return refuseWith(http.StatusForbidden, "resource_limit_exceeded", "server limit reached", object{"limits": []object{{"name": "server_limit"}}})
+	case order.PlacementGroup != 0 && len(c.placed()) >= 10:
+		return refuse(http.StatusUnprocessableEntity, "service_error", "placement group contains already 10 servers")
+	}
+	return reply{}
+}
+
+func (c *Cloud) placed() []int64 {
+	ids := []int64{}
+	for _, s := range c.servers {
+		if s.order.PlacementGroup != 0 {
+			ids = append(ids, s.id)
+		}
+	}
+	return ids
+}

@@ -1,0 +1,125 @@
+package openstackclient
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/precondition"
+)
+
+// Session is what Keystone said at the last sign-in.
+type Session struct {
+	Method        Method
+	User, Project Ref
+	Roles         []string
+
+	catalog []tokens.CatalogEntry
+}
+
+// refusal remembers credentials that Keystone turned down. Trying them on
+// every request would lock the user out, and the controller manager with it.
+type refusal struct {
+	credentials Credentials
+	err         error
+	until       time.Time
+}
+
+const refusalMemory = time.Minute
+
+// Session signs in unless the client already has.
+func (c *Client) Session(ctx context.Context) (*Session, error) {
+	if c.session.Load() == nil {
+		// Callers that arrive together share one sign-in.
+		if err := c.provider.Reauthenticate(ctx, ""); err != nil {
+			return nil, notSent(err)
+		}
+	}
+	return c.session.Load(), nil
+}
+
+func (c *Client) signIn(ctx context.Context) error {
+	credentials, err := c.config.Credentials()
+	if err == nil {
+		err = credentials.Validate()
+	}
+	if err != nil {
+		return fault.Denied("", fmt.Errorf("reading the OpenStack credentials: %w", err))
+	}
+	if r := c.refusal.Load(); r != nil && r.credentials == credentials && time.Now().Before(r.until) {
+		return r.err
+	}
+	// Other callers share this sign-in, so one's precondition must not stop it.
+	result := tokens.Create(precondition.Unless(ctx, nil), c.keystone, credentials.options())
+	session, err := sessionOf(result, credentials.method())
+	if err != nil {
+		err = signInError(err, credentials.method())
+		if fault.Is(err, fault.Permanent) {
+			c.refusal.Store(&refusal{credentials, err, time.Now().Add(refusalMemory)})
+		}
+		return err
+	}
+	if err := c.provider.SetTokenAndAuthResult(result); err != nil {
+		return notSent(err)
+	}
+	c.session.Store(session)
+	return nil
+}
+
+func sessionOf(result tokens.CreateResult, method Method) (*Session, error) {
+	var token struct {
+		User, Project Ref
+		Roles         []Ref
+		Catalog       []tokens.CatalogEntry
+	}
+	if err := result.ExtractInto(&token); err != nil {
+		return nil, err
+	}
+	if token.Project.ID == "" || len(token.Catalog) == 0 {
+		return nil, fault.Errorf(fault.Permanent, "the reply has no project or no catalog; check that the auth URL is Keystone's")
+	}
+	session := &Session{Method: method, User: token.User, Project: token.Project, catalog: token.Catalog}
+	for _, role := range token.Roles {
+		session.Roles = append(session.Roles, role.Name)
+	}
+	return session, nil
+}
+
+// signInError leaves out Keystone's own words, which can quote the request. It
+// is never of class NotFound: a deleted trust must not read as a deleted server.
+func signInError(err error, method Method) error {
+	err = Classify(err)
+	status := Status(err)
+	busy := fault.Is(err, fault.TryLater) && status != http.StatusNotFound
+	switch {
+	case status == 0:
+		return notSent(fmt.Errorf("signing in to Keystone: %w", err))
+	case status >= http.StatusInternalServerError || busy:
+		return fault.Errorf(fault.TryLater, "signing in to Keystone: status %d", status)
+	default:
+		return fault.Denied("", fmt.Errorf("the sign-in failed: Keystone refused the %s with status %d; check %s", method, status, suspects(method)))
+	}
+}
+
+func suspects(method Method) string {
+	switch method {
+	case ByTrust:
+		return "the auth URL, the trustee's id and password, and that the trust and its trustor still exist"
+	case ByApplicationCredential:
+		return "the auth URL, the credential's id and secret, and that it has not expired"
+	}
+	return "the auth URL, the user, its domain and password, and that it has a role in the project"
+}
+
+// notSent classifies a failure to sign in, which says nothing about the
+// caller's own request.
+func notSent(err error) error {
+	if fault.ClassOf(err) == fault.Permanent {
+		return fault.Denied("", err)
+	}
+	return fault.Wrap(fault.TryLater, "", err)
+}

@@ -1,0 +1,157 @@
+package openstack
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	adapters "github.com/tidyscale/tidyscale/cleanup/openstack"
+	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
+	"github.com/tidyscale/tidyscale/internal/secret"
+)
+
+// profile is what any one source says about a project.
+type profile struct {
+	login
+	connection
+	// The rest comes only from a cloud-config file.
+	routerID      string
+	loadBalancers LoadBalancers
+	serialMembers bool
+	classes       map[string]adapters.Class
+}
+
+// login has the keys of an auth block in clouds.yaml.
+type login struct {
+	AuthURL                     string `yaml:"auth_url"`
+	UserID                      string `yaml:"user_id"`
+	Username                    string `yaml:"username"`
+	Password                    string `yaml:"password"`
+	UserDomainID                string `yaml:"user_domain_id"`
+	UserDomainName              string `yaml:"user_domain_name"`
+	ProjectID                   string `yaml:"project_id"`
+	ProjectName                 string `yaml:"project_name"`
+	TenantID                    string `yaml:"tenant_id"`
+	TenantName                  string `yaml:"tenant_name"`
+	ProjectDomainID             string `yaml:"project_domain_id"`
+	ProjectDomainName           string `yaml:"project_domain_name"`
+	DomainID                    string `yaml:"domain_id"`
+	DomainName                  string `yaml:"domain_name"`
+	DefaultDomain               string `yaml:"default_domain"`
+	TrustID                     string `yaml:"trust_id"`
+	ApplicationCredentialID     string `yaml:"application_credential_id"`
+	ApplicationCredentialName   string `yaml:"application_credential_name"`
+	ApplicationCredentialSecret string `yaml:"application_credential_secret"`
+}
+
+type connection struct {
+	region, iface             string
+	caFile, certFile, keyFile string
+	insecure                  bool
+}
+
+// fields pairs each value with its variable.
+func (l *login) fields() map[string]*string {
+	return map[string]*string{
+		"OS_AUTH_URL": &l.AuthURL, "OS_USER_ID": &l.UserID, "OS_USERNAME": &l.Username, "OS_PASSWORD": &l.Password,
+		"OS_USER_DOMAIN_ID": &l.UserDomainID, "OS_USER_DOMAIN_NAME": &l.UserDomainName,
+		"OS_PROJECT_ID": &l.ProjectID, "OS_PROJECT_NAME": &l.ProjectName, "OS_TENANT_ID": &l.TenantID, "OS_TENANT_NAME": &l.TenantName,
+		"OS_PROJECT_DOMAIN_ID": &l.ProjectDomainID, "OS_PROJECT_DOMAIN_NAME": &l.ProjectDomainName,
+		"OS_DOMAIN_ID": &l.DomainID, "OS_DOMAIN_NAME": &l.DomainName, "OS_DEFAULT_DOMAIN": &l.DefaultDomain, "OS_TRUST_ID": &l.TrustID,
+		"OS_APPLICATION_CREDENTIAL_ID":     &l.ApplicationCredentialID,
+		"OS_APPLICATION_CREDENTIAL_NAME":   &l.ApplicationCredentialName,
+		"OS_APPLICATION_CREDENTIAL_SECRET": &l.ApplicationCredentialSecret,
+	}
+}
+
+// or fills what l leaves empty from fallback.
+func (l login) or(fallback login) login {
+	others := fallback.fields()
+	for name, field := range l.fields() {
+		*field = cmp.Or(*field, *others[name])
+	}
+	return l
+}
+
+func (c connection) or(fallback connection) connection {
+	if c.certFile == "" {
+		c.certFile, c.keyFile = fallback.certFile, cmp.Or(c.keyFile, fallback.keyFile)
+	}
+	c.region, c.iface, c.caFile = cmp.Or(c.region, fallback.region), cmp.Or(c.iface, fallback.iface), cmp.Or(c.caFile, fallback.caFile)
+	c.insecure = c.insecure || fallback.insecure
+	return c
+}
+
+func (l login) credentials() openstackclient.Credentials {
+	domain := cmp.Or(openstackclient.Ref{ID: l.DomainID, Name: l.DomainName}, openstackclient.Ref{ID: l.DefaultDomain})
+	return openstackclient.Credentials{
+		User:          openstackclient.Ref{ID: l.UserID, Name: l.Username},
+		UserDomain:    cmp.Or(openstackclient.Ref{ID: l.UserDomainID, Name: l.UserDomainName}, domain),
+		Password:      l.Password,
+		Project:       openstackclient.Ref{ID: cmp.Or(l.ProjectID, l.TenantID), Name: cmp.Or(l.ProjectName, l.TenantName)},
+		ProjectDomain: cmp.Or(openstackclient.Ref{ID: l.ProjectDomainID, Name: l.ProjectDomainName}, domain),
+		TrustID:       l.TrustID,
+
+		ApplicationCredential:       openstackclient.Ref{ID: l.ApplicationCredentialID, Name: l.ApplicationCredentialName},
+		ApplicationCredentialSecret: l.ApplicationCredentialSecret,
+	}
+}
+
+// profile reads the source of credentials afresh, and lays the section's own
+// settings over it.
+func (s *Settings) profile(getenv func(string) string) (profile, error) {
+	p, source, err := s.readSource(getenv)
+	if err == nil && p.AuthURL == "" {
+		err = errors.New("no auth URL is given")
+	}
+	if err == nil {
+		err = p.credentials().Validate()
+	}
+	if err == nil {
+		p.connection = connection{s.Region, s.Interface, s.CAFile, s.CertFile, s.KeyFile, s.Insecure}.or(p.connection)
+		p.iface, err = parseInterface(p.iface)
+	}
+	if err != nil {
+		return profile{}, fmt.Errorf("%s: %w", source, err)
+	}
+	return p, nil
+}
+
+func (s *Settings) readSource(getenv func(string) string) (p profile, source string, err error) {
+	switch {
+	case s.Auth != nil:
+		p, err = s.Auth.profile(func(secret secret.Ref) (string, error) { return secret.Read(getenv) })
+		return p, "auth", err
+	case s.CloudConfig != "":
+		p, err = cloudConfigProfile(s.CloudConfig, getenv)
+		return p, "cloud-config", err
+	case s.Cloud != "" || s.CloudsFile != "" || getenv("OS_CLOUD") != "":
+		p, err = cloudsProfile(s.CloudsFile, s.Cloud, getenv)
+		return p, "clouds.yaml", err
+	}
+	return environmentProfile(getenv), "the OS_* variables, used for want of auth, cloud or cloudConfig", nil
+}
+
+func environmentProfile(getenv func(string) string) (p profile) {
+	// A variable filled from a file often ends in its line break.
+	read := func(name string) string { return strings.TrimRight(getenv(name), "\r\n") }
+	for name, field := range p.fields() {
+		*field = read(name)
+	}
+	p.connection = connection{
+		region: read("OS_REGION_NAME"), iface: cmp.Or(read("OS_INTERFACE"), read("OS_ENDPOINT_TYPE")),
+		caFile: read("OS_CACERT"), certFile: read("OS_CERT"), keyFile: read("OS_KEY"),
+		insecure: strings.EqualFold(read("OS_INSECURE"), "true"),
+	}
+	return p
+}
+
+// parseInterface also takes the older spellings, such as internalURL.
+func parseInterface(given string) (string, error) {
+	switch iface := strings.TrimSuffix(strings.ToLower(given), "url"); iface {
+	case "", "public", "internal", "admin":
+		return iface, nil
+	}
+	return "", fmt.Errorf("interface: %q is not public, internal or admin", given)
+}
