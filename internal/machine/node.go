@@ -43,6 +43,9 @@ func (n *Node) Has(ip netip.Addr) bool {
 	return slices.Contains(n.InternalIPs, ip) || slices.Contains(n.ExternalIPs, ip)
 }
 
+// Leaving reports whether the autoscaler or someone else has begun to remove the Node.
+func (n *Node) Leaving() bool { return n.Condemned || n.Terminating }
+
 // Nodes is an unchanging snapshot of a cluster's Nodes. A nil *Nodes stands
 // for running without Kubernetes, and is empty.
 type Nodes struct {

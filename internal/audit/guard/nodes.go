@@ -13,10 +13,7 @@ import (
 // wanted reports whether the service controller of k8s.io/cloud-provider, which
 // every CCM runs, hands a Node to its cloud. Readiness and cordons play no part.
 // A cloud's adapter leaves out the Nodes that only its own CCM excludes.
-func wanted(n *machine.Node) bool { return !leaving(n) && !excludedByLabel(n) }
-
-// leaving reports whether a Node is left out in a way that starts no sync.
-func leaving(n *machine.Node) bool { return n.Condemned || n.Terminating }
+func wanted(n *machine.Node) bool { return !n.Leaving() && !excludedByLabel(n) }
 
 func excludedByLabel(n *machine.Node) bool {
 	value, set := n.Labels.Lookup(corev1.LabelNodeExcludeBalancers)
@@ -55,7 +52,7 @@ func compareNodes(before, now *machine.Nodes) nodeChanges {
 			c.joined = true
 		case exclusionLabel(was) != exclusionLabel(is):
 			c.left = true
-		case leaving(is) && !leaving(was):
+		case is.Leaving() && !was.Leaving():
 			c.tainted = true
 		case was.Labels != is.Labels:
 			c.relabelled = true

@@ -29,13 +29,13 @@ type leavers map[string]bool
 
 // outdated reports whether a Node has begun to leave, or stays after all.
 func (l leavers) outdated(nodes *machine.Nodes) bool {
-	return slices.ContainsFunc(nodes.All(), func(n *machine.Node) bool { return leaving(n) != l[n.UID] })
+	return slices.ContainsFunc(nodes.All(), func(n *machine.Node) bool { return n.Leaving() != l[n.UID] })
 }
 
 func leaversAmong(nodes *machine.Nodes) leavers {
 	l := leavers{}
 	for _, n := range nodes.All() {
-		if leaving(n) {
+		if n.Leaving() {
 			l[n.UID] = true
 		}
 	}

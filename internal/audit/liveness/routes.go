@@ -54,8 +54,7 @@ func (c *Snapshot) MissingRoutes(tables []cleanup.RouteTable) []MissingRoute {
 
 // staying reports whether a Node is Ready and nobody is known to be removing it.
 func (c *Snapshot) staying(h cleanup.Host) bool {
-	leaving := h.Node.Condemned || h.Node.Terminating || c.Departing(h.Machine.ID)
-	return h.Node.Ready && !leaving
+	return h.Node.Ready && !h.Node.Leaving() && !c.Departing(h.Machine.ID)
 }
 
 // canBeRouted reports whether the machine is in a table's subnet, in the IP
