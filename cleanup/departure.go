@@ -65,7 +65,8 @@ func (e *entry) phase() departurePhase {
 	return confirming
 }
 
-// restore is the one step of a machine that stays. Hooks are not surveyed for it.
+// restore is the one step of a machine that stays. Find is not called: what the Before
+// step noted in task.Seen is put back.
 const restore Step = "restore"
 
 // nextStep returns the step that a hook has yet to do and the earliest time for

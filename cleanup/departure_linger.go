@@ -33,13 +33,15 @@ func (c *Cleaner) linger(e *entry, nodes *machine.Nodes, now time.Time) {
 		return
 	}
 	routes := e.task(RoutesHook)
-	// A first look that is under way may have read the routes too early.
+	// An After step that is running may have read the routes before the Node went.
+	// Another follows once it has ended.
 	looking := c.removesRoutes() && routes.Done == ""
 	if !e.Lingering || looking {
 		return
 	}
 	e.Lingering = false
 	if c.finished(e) {
+		// Every hook's Recheck is due again, at once.
 		for i := range e.Tasks {
 			e.Tasks[i].Done, e.Tasks[i].DoneAt = After, time.Time{}
 		}

@@ -25,6 +25,7 @@ func (c *Cleaner) Holds(machineID string, since time.Time) bool {
 	for _, hook := range c.hooks {
 		t := e.task(hook.Name())
 		if t.Done == "" {
+			// A hook that is not done counts as done at its time limit.
 			t.DoneAt = retry.Latest(limit, c.waitEnds(e, t, c.policy.DetachTimeout))
 		}
 		detached = retry.Latest(detached, t.DoneAt)
@@ -68,16 +69,18 @@ func (e *entry) mayHaveRoutes() bool {
 	case describing, detaching:
 		return t.Done == "" || hadRoutes
 	case cleaning:
-		// While the Node exists, the cloud controller manager may put a route
-		// back. One that has left the Node until the recheck is not running.
+		// While the Node exists, the cloud controller manager may put a route back. If
+		// the Node is still there at the recheck, no controller seems to run, and
+		// scale-ups wait no longer.
 		mayComeBack := hadRoutes && e.Lingering && t.Done == After
 		return t.Done == "" || mayComeBack
 	}
 	return false
 }
 
-// waitEnds returns when waiting for a task ends. Time spent in the queue of a
-// hook that is getting on with its work does not count, nor does downtime.
+// waitEnds returns when waiting for a task ends. The time starts again when this replica
+// takes the lead. Until the task fails, it also starts again whenever its hook removes
+// something.
 func (c *Cleaner) waitEnds(e *entry, t task, limit time.Duration) time.Time {
 	since := retry.Latest(e.Since, c.startedAt())
 	if t.Retry.Tries == 0 {

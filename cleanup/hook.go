@@ -60,7 +60,8 @@ type Departure struct {
 	Group string `json:"group,omitempty"`
 	// Began is when the departure was first recorded.
 	Began time.Time `json:"began"`
-	// Seen is what the hook being asked found at the Before step.
+	// Seen is what the hook being asked found at the Before step, and for routes at any
+	// step.
 	Seen []Leftover `json:"-"`
 }
 

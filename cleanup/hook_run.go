@@ -76,7 +76,9 @@ func (c *Cleaner) find(ctx context.Context, hook Hook, step Step, batch []Depart
 		survey.Live = liveNodes(nodes, r, batch)
 	}
 	found, err := hook.Find(ctx, survey)
-	// A route that was there once is one that the cloud controller manager may put back.
+	// What the Before step finds is journalled so that it can be restored. Routes are
+	// journalled at every step, so that one which the CCM puts back is known as this
+	// machine's.
 	worthNoting := step == Before || hook.Name() == RoutesHook
 	if err != nil || !worthNoting || len(found) == 0 {
 		return found, err

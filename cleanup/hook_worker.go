@@ -39,7 +39,8 @@ func (c *Cleaner) due(hook string) (Step, []Departure, time.Duration) {
 	var early []Departure
 	for _, e := range r.Entries {
 		step, at := e.nextStep(hook, c.policy.RecheckAfter)
-		// After a restart the deletion may have been called off. Its group will say.
+		// After a restart no backend goes until the node group calls Track again,
+		// because the deletion may have been called off.
 		awaitsGroup := step == Before && c.lastTracked(e.Machine.ID).IsZero()
 		if step == "" || awaitsGroup {
 			continue

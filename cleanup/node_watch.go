@@ -15,8 +15,8 @@ const (
 	watchEvery = 2 * time.Second
 	// listEvery spaces the lists of machines while Nodes keep arriving.
 	listEvery = 20 * time.Second
-	// listsPerNode lists cover the minute by which one may be out of date. A
-	// Node that is in none of them runs somewhere else.
+	// The cloud's list can be a minute old, so a new Node's machine is sought in
+	// listsPerNode lists. After that it counts as outside this account.
 	listsPerNode = 5
 	// notReadyFor is how long a Node is NotReady before its machine is looked for.
 	notReadyFor = 5 * time.Minute
@@ -113,7 +113,7 @@ func (r *record) addUnconfirmed(left []knownNode, now time.Time) {
 		switch e := index[gone.machine.ID]; {
 		case e == nil:
 			added = append(added, fresh)
-			index[gone.machine.ID] = &entry{Stage: Gone} // Two Nodes can share a machine.
+			index[gone.machine.ID] = &entry{Stage: Gone} // Never journalled. A second Node of this machine then adds no departure.
 		case isNews(e):
 			*e = fresh
 		}

@@ -72,7 +72,8 @@ func (c *Cleaner) Drop(ctx context.Context, machineID string) error {
 	}
 	err := c.update(ctx, func(r *record) {
 		r.Entries = slices.DeleteFunc(r.Entries, func(e entry) bool { return e.Machine.ID == machineID && e.Stage != Leaving })
-		// A deletion that is under way would only be recorded again.
+		// Track would make the entry of a deletion anew, so it stays, with its Before
+		// steps marked as done.
 		if e := r.byMachine()[machineID]; e != nil {
 			e.Described = true
 			for _, hook := range c.hooks {

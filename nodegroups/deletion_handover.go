@@ -51,9 +51,9 @@ func (d deletion) stage() cleanup.Stage {
 	return cleanup.Gone
 }
 
-// announce says why a machine stays, and hands its Node back to the scheduler.
-// It reports whether that is done. It is apart from the txn that ended the
-// deletion, so that a crash can't lose it.
+// announce says why a machine stays, and hands its Node back to the scheduler. It
+// reports whether that is done. It is repeated until Announced is journalled, so that a
+// crash can't leave the Node cordoned.
 func (g *group) announce(ctx context.Context, d deletion) (done bool) {
 	if d.Announced || !d.calledOff() {
 		return true

@@ -36,8 +36,9 @@ func (p *Provider) Delete(ctx context.Context, id string, refs []NodeRef) error 
 	})
 }
 
-// acceptDeletions records the deletion of nodes. One bad node refuses them all.
-// So does closed, which is why the group takes no new work, if a machine would go.
+// acceptDeletions records the deletion of nodes. One bad node refuses them all. closed
+// is not nil if the group is frozen, unlisted or unreadable, and then only launches can
+// be cancelled.
 func (t *txn) acceptDeletions(refs []NodeRef, others []*view, closed error) error {
 	v := t.view()
 	victims := map[int]NodeRef{}
@@ -123,8 +124,8 @@ func (r *record) recentRefusal(key string, now time.Time) error {
 	return nil
 }
 
-// checkMinimum lets what has failed or doesn't exist go regardless. Nor does
-// what has failed count toward the minimum, since it is about to go.
+// checkMinimum refuses to take the group below its minimum. A member that has failed or
+// has no machine may always go, and a failed one doesn't count toward the size.
 func (t *txn) checkMinimum(v *view, victims map[int]NodeRef) error {
 	size, working := v.target, 0
 	for _, l := range t.Launches {

@@ -22,7 +22,8 @@ const (
 func (t *txn) nextDeletionStep(d *deletion) step {
 	phase := d.phase()
 	position, listed := t.snapshot.find(d.Member)
-	// A request that was sent may yet be carried out, until time shows otherwise.
+	// The cloud may still act on a request that was sent, so that can be called off only
+	// once Pace.Apply has passed with no effect.
 	mayCallOff := phase == deletionPending || (t.overdue(d.Accepted) && t.overdue(d.Retry.NextTry))
 	// A Namer's request is harmless to repeat, and so is a resize that Heat dropped.
 	mayRepeat := (t.takesNames || t.snapshot.Interrupted) && !d.Repeated
@@ -54,7 +55,8 @@ func (t *txn) nextDeletionStep(d *deletion) step {
 	case phase == deletionAccepted:
 		return failNeverApplied
 
-	// The waits before a request. A new one goes among these.
+	// The waits before a request. A new one goes at the end, beside detaching, so that
+	// it never holds back the repeat of a resize. Name it in whyPending too.
 	case t.nodesErr != nil, t.reasonToCancel(d) != "":
 		// Pods may be back on the Node.
 		return wait
@@ -99,8 +101,8 @@ func (t *txn) advanceDeletions(answers map[string]goneAnswer) {
 	t.Deletions = slices.Clip(kept)
 }
 
-// deletionExpired reports whether an ended deletion may leave the record. During
-// a resize it shows that its member was meant to go.
+// deletionExpired reports whether an ended deletion may leave the record. It stays
+// during a resize, or checkBystanders would take its member for wrongly removed.
 func (t *txn) deletionExpired(d *deletion) bool {
 	keepFor := handOverFor
 	if d.phase() == deletionDone {
@@ -126,9 +128,9 @@ func (t *txn) reasonToCancel(d *deletion) string {
 	return ""
 }
 
-// detaching reports whether a machine is still leaving its load balancers. An
-// outage must not use up the time for that, or the deletion would overtake it
-// when the outage ends.
+// detaching reports whether a machine is still leaving its load balancers. The time for
+// that starts again after an outage. Otherwise the machine would be deleted on recovery,
+// with its backends still in place.
 func (t *txn) detaching(d *deletion) bool {
 	since := retry.Latest(d.At, t.reachableSince)
 	if d.Retry.Tries > 0 {

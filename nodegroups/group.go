@@ -66,7 +66,8 @@ func (g *group) view() *view {
 	if g.snapshot == nil || upToDate {
 		return g.shown
 	}
-	// The snapshot may be ahead of the journal, and nothing must count twice.
+	// The cloud may list a machine whose launch is still journalled. They are paired in
+	// a copy, or the target would count both.
 	draft := r.Clone()
 	g.shown, g.shownFrom = g.begin(g.state, &draft).view(), r
 	return g.shown

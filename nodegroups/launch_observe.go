@@ -37,20 +37,20 @@ func (t *txn) observeLaunch(l *launch, position int, leaving bool) (finished boo
 		// Pods may be running on it, wanted or not.
 		return true
 	case !l.open():
-		t.deleteFailed(m)
+		t.deleteUnwanted(m)
 		return cancelled
 	case m.State == Running:
 		return true
 	case m.State == Failed:
 		t.failLaunch(l, failureOf(m))
-		t.deleteFailed(m)
+		t.deleteUnwanted(m)
 	}
 	return false
 }
 
-// deleteFailed deletes the machine of a failed or cancelled launch, which would
+// deleteUnwanted deletes the machine of a failed or cancelled launch, which would
 // otherwise run up a bill.
-func (t *txn) deleteFailed(m Member) {
+func (t *txn) deleteUnwanted(m Member) {
 	if slices.ContainsFunc(t.Deletions, func(d deletion) bool { return d.is(m) }) {
 		return
 	}

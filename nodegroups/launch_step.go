@@ -21,7 +21,8 @@ const (
 func (t *txn) nextLaunchStep(l *launch) step {
 	phase := l.phase()
 	position, listed := t.snapshot.byKey[l.Key]
-	// A request that was sent may yet be carried out, until time shows otherwise.
+	// The cloud may still act on a request that was sent, so that can be called off only
+	// once Pace.Apply has passed with no effect.
 	mayCallOff := phase == launchPending || t.overdue(l.Retry.NextTry)
 	invisible := phase == launchAccepted && !listed
 	lost := invisible && t.overdue(l.Accepted)
@@ -43,7 +44,8 @@ func (t *txn) nextLaunchStep(l *launch) step {
 	case listed && t.now.Sub(l.Sent) > t.spec.Pace.Create:
 		return failTimedOut
 
-	// The cloud is at work. A stopped machine needs its driver to go on.
+	// The cloud is building it. A server that is switched off is sent again, so that the
+	// driver takes the next step of its creation.
 	case invisible, listed && t.snapshot.Members[position].State != Stopped:
 		return wait
 
@@ -91,7 +93,8 @@ func (t *txn) launchExpired(l *launch) bool {
 	case launchFailed:
 		return age > failureFor
 	}
-	// During a resize it shows which new member is spoken for.
+	// A fulfilled launch stays until the resize ends, or pairNewMembers would give its
+	// member to a second launch.
 	return age > aliasFor && t.Resize == nil
 }
 

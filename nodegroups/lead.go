@@ -52,7 +52,8 @@ func (t *term) awaits(s state) bool {
 	// a group that has no work.
 	recent := s.snapshot != nil && t.began.Sub(s.snapshot.at) < s.spec.Pace.Idle
 	idle := s.book != nil && !s.record().unfinished()
-	return age <= time.Second || !recent || !idle
+	willDo := age > time.Second && recent && idle
+	return !willDo
 }
 
 // Lead carries out all groups' work until ctx ends. It may be called again.

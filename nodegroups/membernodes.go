@@ -16,11 +16,11 @@ type memberNodes struct {
 }
 
 // ready returns a Ready Node that may be running on the member, or nil.
-func (j *memberNodes) ready(position int) *machine.Node {
-	if n := j.nodes[position]; n != nil && n.Ready {
+func (m *memberNodes) ready(position int) *machine.Node {
+	if n := m.nodes[position]; n != nil && n.Ready {
 		return n
 	}
-	return j.suspected[position]
+	return m.suspected[position]
 }
 
 // memberNodes joins the members with a snapshot of the Nodes.
@@ -38,8 +38,8 @@ func (s *snapshot) memberNodes(nodes *machine.Nodes) *memberNodes {
 				j.suspected[weak.Position] = n
 			}
 		}
-		if errors.Is(err, machine.ErrAmbiguous) && !machine.NamesNoMachine(n.ProviderID) {
-			match, err = s.index.Find(&machine.Node{ProviderID: n.ProviderID})
+		if errors.Is(err, machine.ErrAmbiguous) {
+			match, err = s.index.FindForCounting(n)
 		}
 		if err != nil {
 			continue

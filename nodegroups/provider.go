@@ -143,10 +143,8 @@ func (p *Provider) GroupFor(ref NodeRef) (Group, bool) {
 			continue
 		}
 		_, err := v.locate(&node)
-		if errors.Is(err, machine.ErrAmbiguous) && !machine.NamesNoMachine(node.ProviderID) {
-			// It can't be deleted, but it must count: the autoscaler stops
-			// scaling every group while one's Nodes fall short of its target.
-			_, err = v.locate(&machine.Node{ProviderID: node.ProviderID})
+		if errors.Is(err, machine.ErrAmbiguous) {
+			_, err = v.snapshot.index.FindForCounting(&node)
 		}
 		if err == nil {
 			return group, true
@@ -183,7 +181,8 @@ func (p *Provider) Instances(id string) ([]Instance, error) {
 		if instance.Failure == nil {
 			continue
 		}
-		// A launch is cancelled in the journal alone, which a closed group allows.
+		// Deleting a failed launch needs no request, so it works even while the group is
+		// frozen or unreadable.
 		_, isLaunch := v.launches[instance.Key]
 		memberRefused := !isLaunch && (closed || v.record.recentRefusal(instance.Key, now) != nil)
 		if readOnly || memberRefused {

@@ -89,7 +89,7 @@ func (t *txn) pairNewMembers() {
 		l := waiting[0]
 		waiting = waiting[1:]
 		if l.phase() == launchCancelled && t.memberNodes().ready(position) == nil {
-			t.deleteFailed(m)
+			t.deleteUnwanted(m)
 		}
 		l.Became, l.Ended, l.Cancelled = m.Key, t.now, false
 	}

@@ -79,7 +79,7 @@ func (p *Provider) templateOwner(ref NodeRef) *group {
 	if !ok {
 		return nil
 	}
-	// Of "a" and "a-b", the longer sorts last.
+	// Searching backwards matches template-node-for-a-b with group "a-b", and not "a".
 	for _, g := range slices.Backward(p.all()) {
 		if rest == g.id || strings.HasPrefix(rest, g.id+"-") {
 			return g

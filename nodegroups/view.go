@@ -96,7 +96,8 @@ func (v *view) instance(position int, onMembers *memberNodes) Instance {
 	case v.leaving(position):
 		instance.State = Deleting
 	case node != nil || onMembers.suspected[position] != nil:
-		// A failure would get a Node that has joined deleted without a drain.
+		// The autoscaler deletes a failed instance without a drain, so one that has a
+		// Node is never shown as failed.
 		instance.State = Running
 	case m.State == Failed:
 		instance.State, instance.Failure = Creating, failureOf(m)

@@ -100,7 +100,8 @@ func (b *Book[T]) fail(err error) {
 // error the record is as it was. apply may run more than once and on another
 // goroutine. Updates that arrive during a write share the next one.
 func (b *Book[T]) Update(ctx context.Context, apply func(*T) error) error {
-	// The error stands if another caller takes this edit along and panics.
+	// Another Update may write this edit in its batch. The result starts as an error, so
+	// that a panic there can't look like success.
 	own := &edit[T]{ctx: ctx, apply: apply, result: errors.New("the journal update was interrupted")}
 	b.mu.Lock()
 	b.waiting = append(b.waiting, own)

@@ -120,6 +120,16 @@ func (x *Index) Find(n *Node) (Match, error) {
 	return Match{Position: position, Clue: ByProviderID}, nil
 }
 
+// FindForCounting is Find, except that the provider ID wins over a SystemUUID that
+// disagrees. Such a Node can't be deleted, but it must count: the autoscaler stops
+// scaling every group while one group's Nodes fall short of its target.
+func (x *Index) FindForCounting(n *Node) (Match, error) {
+	if NamesNoMachine(n.ProviderID) {
+		return x.Find(n)
+	}
+	return x.Find(&Node{ProviderID: n.ProviderID})
+}
+
 func (x *Index) findName(name string) (Match, error) {
 	position, ok := x.byName[strings.ToLower(name)]
 	switch {

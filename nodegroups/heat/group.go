@@ -30,7 +30,8 @@ type Config struct {
 	Resource string
 	// Flavor replaces the one in the group's definition, for templates.
 	Flavor string
-	// Patience is the time after which an invisible resize counts as lost.
+	// A resize that the stack's parameters don't show keeps the group Busy for a quarter
+	// of Patience.
 	Patience time.Duration
 	// OfMagnum is set for Magnum's stacks. Their servers' names begin with the
 	// stack's, and their many files need no check.
@@ -75,7 +76,9 @@ func (g *Group) Observe(ctx context.Context) (observation nodegroups.Observation
 	observation.Busy = g.awaits(s) || s.resizing()
 	if s.stack.Status.Failed() || s.stack.Status.Action() == "ROLLBACK" {
 		observation.Trouble = fmt.Sprintf("stack %s is %s: %s", g.ref.Name, s.stack.Status, brief(s.stack.Reason))
-		// Heat cancels a nested stack. A bare reason is an operator's cancellation.
+		// A resource's name before "Stack UPDATE cancelled" means that another update
+		// cancelled a nested one, so ours may be repeated. With none, an operator
+		// cancelled it.
 		observation.Interrupted = strings.HasSuffix(s.stack.Reason, ": Stack UPDATE cancelled")
 	}
 	if doomed := without(s.present(), s.predict(s.count, s.sticky)); len(doomed) > 0 && !observation.Busy {

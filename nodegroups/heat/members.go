@@ -113,8 +113,9 @@ func hasNested(row resource) bool {
 // state judges a member by its row and by what it was when last observed.
 func (s *snapshot) state(index string, before nodegroups.State) (nodegroups.State, *nodegroups.Failure) {
 	row, begun := s.rows[index]
-	// Every update passes through every member, the healthy ones too. Without a
-	// memory, calling one of those unfinished would be the worse mistake.
+	// A stack update puts healthy members into UPDATE_IN_PROGRESS too. So with no
+	// earlier observation, as after a restart, one that has a server and is past CREATE
+	// counts as running.
 	created := s.serverID(index) != "" && row.Status.Action() != "CREATE"
 	noSignOfTrouble := before == "" || before == nodegroups.Running
 	healthy := created && noSignOfTrouble

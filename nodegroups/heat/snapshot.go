@@ -34,9 +34,10 @@ type snapshot struct {
 	rows map[string]resource
 }
 
-// read takes a snapshot. Heat has no atomic one, so the order matters. Rows
-// come before refs, so that a row without a ref is leaving and never arriving.
-// The stack comes last, so that any update that tore the rest shows in it.
+// read takes a snapshot. Heat has no atomic one, so the order matters. The nested
+// stack's resources are listed before refs_map, so that one which refs_map lacks is
+// being deleted and not created. The stack is read last, so that an update which began
+// meanwhile shows.
 func (g *Group) read(ctx context.Context) (*snapshot, error) {
 	s, err := g.readOnce(ctx)
 	if fault.Is(err, fault.NotFound) {
@@ -168,8 +169,8 @@ func (s *snapshot) resizing() bool {
 	}
 	wanted := sortedIndices(maps.Keys(s.refs))
 	if s.group.Updated > s.stack.Updated {
-		// The group has read the list. A name in it that matches only now, because
-		// this very update created the member, has no effect until the next.
+		// This update has already applied removal_policies. An entry that names a member
+		// which this very update made takes effect only in the next.
 		return !slices.Equal(wanted, lowest(s.count, s.skipped))
 	}
 	return !slices.Equal(wanted, s.predict(s.count, s.sticky))

@@ -39,7 +39,7 @@ func TestMemoryIsFlatOverHoursOfChurn(t *testing.T) {
 	})
 }
 
-var notTheProduct = regexp.MustCompile(`/sim[/.]|/test/|/event\.|\.tell$`)
+var notTheProduct = regexp.MustCompile(`/sim[/.]|/test/|/event\.|\.emit$`)
 
 // held returns the live bytes that the product allocated. It leaves out the
 // simulators, and the Events that the rig keeps.

@@ -10,6 +10,7 @@ import (
 	"github.com/tidyscale/tidyscale/internal/cloudprovider"
 	settings "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack"
 	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
+	"github.com/tidyscale/tidyscale/internal/secret"
 )
 
 func (c *testCloud) open(t *testing.T, s *settings.Settings, variables map[string]string) *cloudprovider.Account {

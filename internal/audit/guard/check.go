@@ -72,7 +72,8 @@ func (g *Guard) assess(ctx context.Context, r *reading) {
 			// The CCM has been here and failed, so its work elsewhere promises nothing.
 			t.activity, t.syncFails = l.activity, true
 		} else {
-			// Hetzner's CCM rewrites every port first, which no reading shows.
+			// Hetzner's CCM updates a load balancer's ports before its targets, which no
+			// reading shows. So a sync that has begun counts as activity.
 			t.activity = retry.Latest(t.activity, g.syncs.atWork(s.Service.UID, r.began, g.cfg.Settings.grace()))
 		}
 		var defects []defect

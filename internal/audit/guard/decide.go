@@ -76,8 +76,8 @@ func (l *ledger) decide(defects []defect, t terms) plan {
 
 // advance takes a fault that is present as far as its time allows.
 func (r *record) advance(p *plan, t terms) {
-	// Some CCMs do the same damage at every change of the Nodes, and at each one
-	// they undo a person's edits anyway. That is no fight.
+	// If the last repair worked and the Nodes have changed since, the CCM's sync has
+	// probably undone it, and not a person. That doesn't count toward MaxRepairs.
 	lastRepairHeld := r.worked && !r.givenUp && r.stage != syncRequested
 	if lastRepairHeld && t.nodesChanged.After(r.repaired) {
 		r.repairs = 0
@@ -132,8 +132,8 @@ func (p *plan) waits(r *record, due time.Time, t terms) bool {
 		return false
 	}
 	if r.addable() && r.retry.Due(t.now) && !t.creating {
-		// Activity is dated by the check that sees it, so a long gap would
-		// lengthen the wait.
+		// A change by the CCM starts the wait again from when it is seen, so seeing it
+		// late would delay the repair.
 		due = earliest(due, t.now.Add(shortestGap))
 	}
 	p.nextCheck = earliest(p.nextCheck, due)
@@ -153,8 +153,9 @@ func (r *record) startRepair(p *plan, t terms) {
 	case r.repairs >= t.settings.MaxRepairs:
 		r.givenUp, p.abandon = true, append(p.abandon, r)
 	case r.rule != nil && !t.resumed:
-		// Traffic is blocked, and a rule that is added twice is there once. After
-		// a person's "resume" the sync comes first, because it overwrites that.
+		// Traffic is blocked, and a rule that is added twice is there once. But while
+		// the resync annotation says "resume", a sync comes first. It overwrites that
+		// value, which would otherwise clear the counts at every check.
 		p.add = append(p.add, r)
 	case t.syncFails && r.addable() && !t.resumed:
 		// The CCM is already retrying, and one more sync would only lock the load balancer.

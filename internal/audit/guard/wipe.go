@@ -42,8 +42,9 @@ func leaversAmong(nodes *machine.Nodes) leavers {
 	return l
 }
 
-// preventWipes asks for those syncs. It runs beside the checks and reads nothing
-// from the cloud, because it has to be done before the Node goes.
+// preventWipes has the CCM sync each affected Service when a Node starts or stops
+// leaving, so that the Node's deletion wipes no rule. It runs beside the checks and
+// reads nothing from the cloud, because it has to be done before the Node goes.
 func (g *Guard) preventWipes(ctx context.Context) {
 	if _, hasFirewall := g.cfg.Cloud.Balancers.(cleanup.Firewall); !hasFirewall || g.cfg.Settings.Mode != cleanup.Enforce {
 		return

@@ -21,7 +21,7 @@ type witness struct {
 	node string
 }
 
-func (c *Snapshot) chooseWitnesses(suspects map[machine.Address]bool) []witness {
+func (s *Snapshot) chooseWitnesses(suspects map[machine.Address]bool) []witness {
 	room := map[string]int{}
 	for a := range suspects {
 		room[a.Network] = witnessesPerNetwork
@@ -30,18 +30,18 @@ func (c *Snapshot) chooseWitnesses(suspects map[machine.Address]bool) []witness 
 	call := func(m machine.Machine, node string) {
 		for _, a := range m.Addresses {
 			called := func(w witness) bool { return w.address == a }
-			if room[a.Network] > 0 && !c.Departing(m.ID) && !slices.ContainsFunc(chosen, called) {
+			if room[a.Network] > 0 && !s.Departing(m.ID) && !slices.ContainsFunc(chosen, called) {
 				room[a.Network]--
 				chosen = append(chosen, witness{address: a, node: node})
 			}
 		}
 	}
-	for _, h := range c.Hosts {
-		if c.staying(h) {
+	for _, h := range s.Hosts {
+		if s.staying(h) {
 			call(h.Machine, h.Node.Name)
 		}
 	}
-	for _, m := range c.machines {
+	for _, m := range s.machines {
 		call(m, "")
 	}
 	return chosen
@@ -50,27 +50,27 @@ func (c *Snapshot) chooseWitnesses(suspects map[machine.Address]bool) []witness 
 // Doubt says why what looks dead can't be believed, or returns "". It asks for
 // signs of life and sets no ratio, because a table that has leaked for a year
 // rightly holds far more dead routes than live ones.
-func (c *Snapshot) Doubt() string {
-	if c.Nodes != nil && len(c.Nodes.All()) == 0 {
+func (s *Snapshot) Doubt() string {
+	if s.Nodes != nil && len(s.Nodes.All()) == 0 {
 		return "Kubernetes lists no Nodes"
 	}
 	alive := map[string]bool{}
-	for _, w := range c.witnesses {
+	for _, w := range s.witnesses {
 		switch {
-		case !c.vacant[w.address]:
+		case !s.vacant[w.address]:
 			alive[w.address.Network] = true
 		case w.node != "":
 			return fmt.Sprintf("the cloud says that nothing has %s, yet Node %s is Ready there", w.address.IP, w.node)
 		}
 	}
-	anyDead := slices.Contains(slices.Collect(maps.Values(c.gone)), true)
-	for _, a := range slices.SortedFunc(maps.Keys(c.vacant), compareAddresses) {
-		if c.vacant[a] && !alive[a.Network] {
+	anyDead := slices.Contains(slices.Collect(maps.Values(s.gone)), true)
+	for _, a := range slices.SortedFunc(maps.Keys(s.vacant), compareAddresses) {
+		if s.vacant[a] && !alive[a.Network] {
 			return fmt.Sprintf("no machine at all can be seen in network %s; check that the credentials are those of the cluster's project", a.Network)
 		}
-		anyDead = anyDead || c.vacant[a]
+		anyDead = anyDead || s.vacant[a]
 	}
-	if anyDead && c.Nodes != nil && len(c.Hosts) == 0 {
+	if anyDead && s.Nodes != nil && len(s.Hosts) == 0 {
 		return "no Node runs on a machine of this account; check that the kubeconfig and the credentials belong to one cluster"
 	}
 	return ""

@@ -73,27 +73,27 @@ func Take(ctx context.Context, cloud cleanup.Cloud, nodes *machine.Nodes, depart
 		return nil, fmt.Errorf("reading the machines of new Nodes: %w", err)
 	}
 	machines = slices.Concat(machines, newest)
-	c := &Snapshot{
+	s := &Snapshot{
 		Nodes: nodes, cloud: cloud, departing: departing, machines: machines,
 		index: machine.NewIndex(cloud.Naming),
 		homes: map[string][]netip.Addr{}, gone: map[string]bool{}, vacant: map[machine.Address]bool{},
 	}
 	for _, m := range machines {
-		c.index.Add(m)
+		s.index.Add(m)
 	}
 	for _, node := range nodes.All() {
-		match, err := c.index.Find(node)
+		match, err := s.index.Find(node)
 		if err != nil {
 			continue
 		}
 		m := machines[match.Position]
-		c.Hosts = append(c.Hosts, cleanup.Host{Node: node, Machine: m})
-		c.hasRouteController = c.hasRouteController || node.Routed
+		s.Hosts = append(s.Hosts, cleanup.Host{Node: node, Machine: m})
+		s.hasRouteController = s.hasRouteController || node.Routed
 		for _, a := range m.Addresses {
-			c.homes[a.Network] = append(c.homes[a.Network], a.IP)
+			s.homes[a.Network] = append(s.homes[a.Network], a.IP)
 		}
 	}
-	return c, nil
+	return s, nil
 }
 
 // listLag is a generous bound on the age of a list of machines.
@@ -123,43 +123,43 @@ func describeNewest(ctx context.Context, cloud cleanup.Cloud, nodes *machine.Nod
 // Probe asks the cloud about those targets that nothing is known to claim. A
 // machine that is gone stays gone, so it is not asked about again if earlier,
 // which may be nil, knew.
-func (c *Snapshot) Probe(ctx context.Context, targets []Target, earlier *Snapshot) error {
-	ids, addresses := c.suspects(targets)
+func (s *Snapshot) Probe(ctx context.Context, targets []Target, earlier *Snapshot) error {
+	ids, addresses := s.suspects(targets)
 	for _, id := range ids {
 		if earlier != nil && earlier.gone[id] {
-			c.gone[id] = true
+			s.gone[id] = true
 			continue
 		}
-		gone, err := c.cloud.Machines.Gone(ctx, id)
+		gone, err := s.cloud.Machines.Gone(ctx, id)
 		if err != nil {
 			return fmt.Errorf("looking for machine %s: %w", id, err)
 		}
-		c.gone[id] = gone
+		s.gone[id] = gone
 	}
 	if len(addresses) == 0 {
 		return nil
 	}
-	c.witnesses = c.chooseWitnesses(addresses)
-	for _, w := range c.witnesses {
+	s.witnesses = s.chooseWitnesses(addresses)
+	for _, w := range s.witnesses {
 		addresses[w.address] = true
 	}
-	holders, err := c.cloud.Machines.Holders(ctx, slices.SortedFunc(maps.Keys(addresses), compareAddresses))
+	holders, err := s.cloud.Machines.Holders(ctx, slices.SortedFunc(maps.Keys(addresses), compareAddresses))
 	if err != nil {
 		return fmt.Errorf("looking for the holders of %d addresses: %w", len(addresses), err)
 	}
 	for a := range addresses {
 		_, held := holders[a]
-		c.vacant[a] = !held
+		s.vacant[a] = !held
 	}
 	return nil
 }
 
-func (c *Snapshot) suspects(targets []Target) (ids []string, addresses map[machine.Address]bool) {
+func (s *Snapshot) suspects(targets []Target) (ids []string, addresses map[machine.Address]bool) {
 	addresses = map[machine.Address]bool{}
 	for _, t := range targets {
-		_, listed := c.index.Position(t.MachineID)
+		_, listed := s.index.Position(t.MachineID)
 		switch {
-		case listed || c.Departing(t.MachineID) || t.NeededBy(c.Nodes, c.cloud.Naming):
+		case listed || s.Departing(t.MachineID) || t.NeededBy(s.Nodes, s.cloud.Naming):
 		case t.MachineID != "":
 			ids = append(ids, t.MachineID)
 		case t.Address.IP.IsValid():
@@ -172,42 +172,42 @@ func (c *Snapshot) suspects(targets []Target) (ids []string, addresses map[machi
 
 // Dead returns the proof that a probed target is dead, or "". It counts only
 // if there is no [Snapshot.Doubt].
-func (c *Snapshot) Dead(t Target) string {
-	deadInCloud := c.vacant[t.Address]
+func (s *Snapshot) Dead(t Target) string {
+	deadInCloud := s.vacant[t.Address]
 	if t.MachineID != "" {
-		deadInCloud = c.gone[t.MachineID]
+		deadInCloud = s.gone[t.MachineID]
 	}
 	switch {
-	case !deadInCloud || t.NeededBy(c.Nodes, c.cloud.Naming):
+	case !deadInCloud || t.NeededBy(s.Nodes, s.cloud.Naming):
 		return ""
 	case t.MachineID != "":
 		return fmt.Sprintf("the cloud says that machine %s no longer exists", t.MachineID)
-	case c.Nodes == nil:
+	case s.Nodes == nil:
 		return fmt.Sprintf("nothing in the cloud has %s", t.Address.IP)
 	}
 	return fmt.Sprintf("nothing in the cloud has %s, and no Node", t.Address.IP)
 }
 
 // Departing reports whether package cleanup is dealing with a machine.
-func (c *Snapshot) Departing(machineID string) bool {
-	return machineID != "" && c.departing != nil && c.departing(machineID)
+func (s *Snapshot) Departing(machineID string) bool {
+	return machineID != "" && s.departing != nil && s.departing(machineID)
 }
 
 // Inhabits reports whether one of the Hosts lives in that range of a network.
-func (c *Snapshot) Inhabits(network string, subnet netip.Prefix) bool {
-	return slices.ContainsFunc(c.homes[network], subnet.Contains)
+func (s *Snapshot) Inhabits(network string, subnet netip.Prefix) bool {
+	return slices.ContainsFunc(s.homes[network], subnet.Contains)
 }
 
 // AnyMachineIn reports whether any machine of the account has an address in a
 // range, in whichever network.
-func (c *Snapshot) AnyMachineIn(subnet netip.Prefix) bool {
-	return slices.ContainsFunc(c.machines, func(m machine.Machine) bool {
+func (s *Snapshot) AnyMachineIn(subnet netip.Prefix) bool {
+	return slices.ContainsFunc(s.machines, func(m machine.Machine) bool {
 		return slices.ContainsFunc(m.Addresses, func(a machine.Address) bool { return subnet.Contains(a.IP) })
 	})
 }
 
 // Local reports whether a backend could ever have been one of the cluster's
 // Nodes. One in a network where no Node lives was put there by someone else.
-func (c *Snapshot) Local(b cleanup.Backend) bool {
-	return b.MachineID != "" || len(c.homes[b.Address.Network]) > 0
+func (s *Snapshot) Local(b cleanup.Backend) bool {
+	return b.MachineID != "" || len(s.homes[b.Address.Network]) > 0
 }

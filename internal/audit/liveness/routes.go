@@ -23,24 +23,24 @@ func (m MissingRoute) String() string { return fmt.Sprintf("%s (%s)", m.Node.Nam
 // UsesRoutes reports whether the cloud's routes follow the Nodes' pod ranges.
 // They don't with an overlay network, or a network plug-in that hands out its
 // own ranges.
-func (c *Snapshot) UsesRoutes(tables []cleanup.RouteTable) bool {
-	return slices.ContainsFunc(c.Hosts, func(h cleanup.Host) bool { return c.isRouted(h, tables) })
+func (s *Snapshot) UsesRoutes(tables []cleanup.RouteTable) bool {
+	return slices.ContainsFunc(s.Hosts, func(h cleanup.Host) bool { return s.isRouted(h, tables) })
 }
 
 // isRouted reports whether the pods of a Node are reached by a route to its pod
 // range. Where the route controller runs, those of all Nodes are.
-func (c *Snapshot) isRouted(h cleanup.Host, tables []cleanup.RouteTable) bool {
-	return c.hasRouteController || slices.ContainsFunc(h.Node.PodCIDRs, func(pods netip.Prefix) bool { return hasOwnRoute(h, pods, tables) })
+func (s *Snapshot) isRouted(h cleanup.Host, tables []cleanup.RouteTable) bool {
+	return s.hasRouteController || slices.ContainsFunc(h.Node.PodCIDRs, func(pods netip.Prefix) bool { return hasOwnRoute(h, pods, tables) })
 }
 
 // MissingRoutes returns the pod ranges of Ready Nodes that no route leads to.
-func (c *Snapshot) MissingRoutes(tables []cleanup.RouteTable) []MissingRoute {
-	if !c.UsesRoutes(tables) {
+func (s *Snapshot) MissingRoutes(tables []cleanup.RouteTable) []MissingRoute {
+	if !s.UsesRoutes(tables) {
 		return nil
 	}
 	var missing []MissingRoute
-	for _, h := range c.Hosts {
-		if !c.staying(h) {
+	for _, h := range s.Hosts {
+		if !s.staying(h) {
 			continue
 		}
 		for _, pods := range h.Node.PodCIDRs {
@@ -53,8 +53,8 @@ func (c *Snapshot) MissingRoutes(tables []cleanup.RouteTable) []MissingRoute {
 }
 
 // staying reports whether a Node is Ready and nobody is known to be removing it.
-func (c *Snapshot) staying(h cleanup.Host) bool {
-	return h.Node.Ready && !h.Node.Leaving() && !c.Departing(h.Machine.ID)
+func (s *Snapshot) staying(h cleanup.Host) bool {
+	return h.Node.Ready && !h.Node.Leaving() && !s.Departing(h.Machine.ID)
 }
 
 // canBeRouted reports whether the machine is in a table's subnet, in the IP
@@ -82,15 +82,15 @@ func hasOwnRoute(h cleanup.Host, pods netip.Prefix, tables []cleanup.RouteTable)
 // Heir returns the Node that has inherited the gateway of a route to a pod range
 // that no Node has, or nil. A machine with no Node is no heir: it may belong to
 // another cluster, and the route with it.
-func (c *Snapshot) Heir(route cleanup.Route, tables []cleanup.RouteTable) *machine.Node {
-	if c.Nodes.HavePodRange(route.Destination) {
+func (s *Snapshot) Heir(route cleanup.Route, tables []cleanup.RouteTable) *machine.Node {
+	if s.Nodes.HavePodRange(route.Destination) {
 		return nil
 	}
-	for _, h := range c.Hosts {
+	for _, h := range s.Hosts {
 		// A Node with no pod range of that family may use any route through it.
 		hasOwnRange := slices.ContainsFunc(h.Node.PodCIDRs, func(pods netip.Prefix) bool { return sameFamily(pods, route.Destination) })
 		// So may one whose network plug-in ignores its pod range.
-		if hasOwnRange && slices.Contains(h.Machine.Addresses, route.Gateway) && c.isRouted(h, tables) {
+		if hasOwnRange && slices.Contains(h.Machine.Addresses, route.Gateway) && s.isRouted(h, tables) {
 			return h.Node
 		}
 	}

@@ -71,8 +71,9 @@ func (s *Sweeper) enforces(t terms, c candidate) bool {
 	return t.mode == cleanup.Enforce && liveness.Lower(t.mode, s.cfg.Modes[c.hook]) == cleanup.Enforce
 }
 
-// rank is a candidate's place in the queue. What may not or will not go must
-// not use up the limit, or end each pass before the rest has had its turn.
+// rank is a candidate's place in the queue. Those that are only reported or are stuck
+// come last, and the others by how often they have failed. Otherwise they would use up
+// the limit, or end the pass, every time.
 func (s *Sweeper) rank(t terms, c candidate) int {
 	if !s.enforces(t, c) || t.before.stateOf(c) == Stuck {
 		return math.MaxInt
@@ -80,8 +81,9 @@ func (s *Sweeper) rank(t terms, c candidate) int {
 	return t.failures[c.id()]
 }
 
-// confirm returns what is dead in two reads, and the later read with only the
-// routes that both miss. A first read that finds nothing new needs no second.
+// confirm reads twice. It returns the second read, and the leftovers that were dead in
+// both. A route counts as missing only if both reads lack it. A first read that finds
+// nothing new needs no second.
 func (s *Sweeper) confirm(ctx context.Context, t terms) (reading, []candidate, error) {
 	first, err := s.read(ctx)
 	suspicious := len(first.dead) > 0 || anyNewlyMissing(first.missing, t.before)

@@ -97,8 +97,8 @@ func (r *records) absorb(asOf version, raw *hcloud.Server) {
 	if raw.ServerType != nil {
 		r.types[raw.ServerType.Name] = raw.ServerType
 	}
-	// A read that a write or a distrust overtook is still the newest there is,
-	// and a deletion may rest on its labels. But it can't show what they changed.
+	// This read began before our last write or invalidation. Its fields are kept, since
+	// a deletion checks the labels. Work and any pending read stay as they are.
 	if s.version > asOf {
 		return
 	}

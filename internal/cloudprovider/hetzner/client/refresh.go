@@ -79,7 +79,8 @@ func pages(servers int) int { return (servers + pageSize - 1) / pageSize }
 
 func (v *Inventory) listAll(ctx context.Context) error {
 	first := v.listed.IsZero()
-	// After a restart, deletions can't go on without it.
+	// No group can be observed until the first full list, so that may spend the reserved
+	// API budget.
 	if first && budget.Of(ctx) == budget.Normal {
 		ctx = budget.With(ctx, budget.Urgent)
 	}
