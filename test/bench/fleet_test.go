@@ -23,21 +23,32 @@ import (
 
 const pools = 5
 
-// fleet is the built binary, with its journal in ConfigMaps, serving five
-// Hetzner groups whose machines are Nodes of a real API server.
+// fleet is the built binary, with its journal in ConfigMaps, serving Hetzner
+// groups whose machines are Nodes of a real API server.
 type fleet struct {
 	*stage.Server
-	cloud   *stage.Cloud
-	cluster *stage.Cluster
-	servers []sim.Server
-	nodes   []*pb.ExternalGrpcNode
+	cloud      *stage.Cloud
+	cluster    *stage.Cluster
+	kubeconfig string
+	groups     int
+	servers    []sim.Server
+	nodes      []*pb.ExternalGrpcNode
 }
 
+// newFleet has five groups and one Service.
 func newFleet(b *testing.B, layout sim.Layout, size int) *fleet {
-	for i := range pools {
-		layout.Groups = append(layout.Groups, sim.Group{Name: fmt.Sprint("pool", i), Size: size / pools, Max: size + 1000})
+	f := prepareFleet(b, layout, size, pools)
+	f.cluster.AddService(b, f.cloud.Service())
+	f.serve(b)
+	return f
+}
+
+// prepareFleet makes the servers and their Nodes, and leaves tidyscale to [fleet.serve].
+func prepareFleet(b *testing.B, layout sim.Layout, size, groups int) *fleet {
+	for i := range groups {
+		layout.Groups = append(layout.Groups, sim.Group{Name: fmt.Sprint("pool", i), Size: size / groups, Max: size + 1000})
 	}
-	f := &fleet{cloud: stage.NewCloud(b, hetznersim.NewWorld(layout)), cluster: stage.NewCluster(b)}
+	f := &fleet{cloud: stage.NewCloud(b, hetznersim.NewWorld(layout)), cluster: stage.NewCluster(b), groups: groups}
 	f.servers = f.cloud.Servers()
 	var registering errgroup.Group
 	registering.SetLimit(16)
@@ -50,22 +61,24 @@ func newFleet(b *testing.B, layout sim.Layout, size int) *fleet {
 		})
 	}
 	check(b, registering.Wait())
-	f.cluster.AddService(b, f.cloud.Service())
+	f.kubeconfig = f.cluster.Admit(b, kube.DefaultInstance, kube.Features{Scaling: true, ConfigMapJournal: true, ReadServices: true})
+	return f
+}
 
-	kubeconfig := f.cluster.Admit(b, kube.DefaultInstance, kube.Features{Scaling: true, ConfigMapJournal: true, ReadServices: true})
+// serve starts tidyscale and waits until it offers every group.
+func (f *fleet) serve(b *testing.B) {
 	config, env := stage.Configure(b, nil, f.cloud)
-	f.Server = stage.Serve(b, env, "--config="+config, "--kubeconfig="+kubeconfig, "--pod-cidr=10.128.0.0/9")
+	f.Server = stage.Serve(b, env, "--config="+config, "--kubeconfig="+f.kubeconfig, "--pod-cidr=10.128.0.0/9")
 	stage.Await(b, func() error {
 		if _, err := f.Refresh(b.Context(), &pb.RefreshRequest{}); err != nil {
 			return err
 		}
 		groups, err := f.NodeGroups(b.Context(), &pb.NodeGroupsRequest{})
-		if err == nil && len(groups.GetNodeGroups()) < pools {
+		if err == nil && len(groups.GetNodeGroups()) < f.groups {
 			return fmt.Errorf("only %d groups are offered", len(groups.GetNodeGroups()))
 		}
 		return err
 	})
-	return f
 }
 
 // realisticNode has the list of images that makes up most of a real Node.

@@ -68,15 +68,24 @@ func BenchmarkLoop(b *testing.B) {
 
 // loop makes the calls of one loop in which every group is growing.
 func (f *fleet) loop(ctx context.Context, read func(*pb.ExternalGrpcNode, func() error)) {
+	f.readGroups(ctx, read)
+	f.readNodes(ctx, read)
+}
+
+// readGroups makes the calls of a loop that don't name a node.
+func (f *fleet) readGroups(ctx context.Context, read func(*pb.ExternalGrpcNode, func() error)) {
 	read(nil, func() error { return result(f.Refresh(ctx, &pb.RefreshRequest{})) })
 	read(nil, func() error { return result(f.NodeGroups(ctx, &pb.NodeGroupsRequest{})) })
-	for i := range pools {
+	for i := range f.groups {
 		id := fmt.Sprint("pool", i)
 		read(nil, func() error { return result(f.NodeGroupNodes(ctx, &pb.NodeGroupNodesRequest{Id: id})) })
 		for range 3 {
 			read(nil, func() error { return result(f.NodeGroupTargetSize(ctx, &pb.NodeGroupTargetSizeRequest{Id: id})) })
 		}
 	}
+}
+
+func (f *fleet) readNodes(ctx context.Context, read func(*pb.ExternalGrpcNode, func() error)) {
 	for i, node := range f.nodes {
 		group := f.servers[i].Group
 		read(node, func() error {
