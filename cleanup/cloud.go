@@ -116,6 +116,9 @@ type Balancer struct {
 	Backends []Backend
 	// Wanted should be there, after the cloud's own node selectors.
 	Wanted []Backend
+	// Omitted counts, by pool, the missing backends that Wanted leaves out because
+	// there are too many. See [Balancer.Want].
+	Omitted map[string]int
 
 	// Only Balancers that are also a [Firewall] set the rest.
 

@@ -79,7 +79,7 @@ func (b balancers) share(ctx context.Context, service *corev1.Service, balancer 
 	hosts = v.included(hosts)
 	for _, config := range v.configs {
 		share.Pools = append(share.Pools, strconv.Itoa(config.ID))
-		share.Wanted = append(share.Wanted, v.wanted(config, nodePort(service, config), reach, hosts)...)
+		share.Want(v.wanted(config, nodePort(service, config), reach, hosts))
 	}
 	return share, nil
 }

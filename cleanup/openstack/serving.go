@@ -86,12 +86,12 @@ func (b *balancers) compare(s share, around surroundings) (cleanup.Balancer, err
 	found := cleanup.Balancer{Service: s.service, ID: lb.ID, Name: lb.Name, Busy: lb.busy()}
 	for _, port := range s.ports {
 		found.Pools = append(found.Pools, port.pool.ID)
-		found.Wanted = append(found.Wanted, s.wanted(port, hosts, memberSubnet, around.serial)...)
 		for _, m := range port.pool.members {
 			if m.Status != pendingDelete {
 				found.Backends = append(found.Backends, port.pool.backend(m, locate(m, lb, around.subnets, around.machines)))
 			}
 		}
+		found.Want(s.wanted(port, hosts, memberSubnet, around.serial))
 	}
 
 	groups, members := around.groups[securityGroupName(s.service)], around.subnets[memberSubnet]
