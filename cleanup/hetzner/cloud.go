@@ -3,11 +3,6 @@
 package hetzner
 
 import (
-	"context"
-	"errors"
-
-	"github.com/hetznercloud/hcloud-go/v2/hcloud"
-
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
 	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
@@ -39,28 +34,6 @@ func parseID(kind, text string) (int64, error) {
 		return 0, fault.Errorf(fault.Permanent, "%q is not the id of a %s", text, kind)
 	}
 	return id, nil
-}
-
-// whole reads every page of a list. It refuses one that changed meanwhile,
-// because a deletion between two pages hides an entry.
-func whole[T any](ctx context.Context, what string, list func(context.Context, hcloud.ListOpts) ([]T, *hcloud.Response, error)) ([]T, error) {
-	var all []T
-	total := 0
-	for page := 1; ; page++ {
-		batch, reply, err := list(ctx, hcloud.ListOpts{Page: page, PerPage: 50})
-		if err != nil {
-			return nil, hetznerclient.ReadError(err, "listing "+what)
-		}
-		all = append(all, batch...)
-		p := reply.Meta.Pagination
-		if p != nil && page > 1 && p.TotalEntries != total {
-			return nil, hetznerclient.ReadError(errors.New("the list changed between its pages"), "listing "+what)
-		}
-		if p == nil || p.NextPage == 0 || len(batch) == 0 {
-			return all, nil
-		}
-		total = p.TotalEntries
-	}
 }
 
 // verdict decides what a failed removal means, from whether the thing is still

@@ -3,18 +3,17 @@ package hetzner
 import (
 	"strings"
 
-	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	corev1 "k8s.io/api/core/v1"
 )
 
 // index finds a Service's load balancer as the CCM does.
 type index struct {
-	byService map[string][]*hcloud.LoadBalancer
-	byName    map[string][]*hcloud.LoadBalancer
+	byService map[string][]*loadBalancer
+	byName    map[string][]*loadBalancer
 }
 
-func newIndex(all []*hcloud.LoadBalancer) index {
-	x := index{byService: map[string][]*hcloud.LoadBalancer{}, byName: map[string][]*hcloud.LoadBalancer{}}
+func newIndex(all []*loadBalancer) index {
+	x := index{byService: map[string][]*loadBalancer{}, byName: map[string][]*loadBalancer{}}
 	for _, lb := range all {
 		x.byName[lb.Name] = append(x.byName[lb.Name], lb)
 		if uid := lb.Labels[serviceLabel]; uid != "" {
@@ -26,7 +25,7 @@ func newIndex(all []*hcloud.LoadBalancer) index {
 
 // find goes by the label, and then by the name. One that is found by name may
 // have another Service's UID in its label, and the CCM uses it all the same.
-func (x index) find(service *corev1.Service) []*hcloud.LoadBalancer {
+func (x index) find(service *corev1.Service) []*loadBalancer {
 	if labelled := x.byService[string(service.UID)]; len(labelled) > 0 {
 		return labelled
 	}

@@ -5,16 +5,13 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/hetznercloud/hcloud-go/v2/hcloud"
-
-	"github.com/tidyscale/tidyscale/cleanup"
 	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
 )
 
 // usesPrivateIP reports whether the CCM would reach a new target by its private
 // address. Without the annotation that depends on the CCM's variable
 // HCLOUD_LOAD_BALANCERS_USE_PRIVATE_IP, which shows only in what it has done.
-func (b balancers) usesPrivateIP(m match, wanted []cleanup.Host) bool {
+func (b balancers) usesPrivateIP(m match, wanted selection) bool {
 	switch {
 	case m.annotations.privateIP != nil:
 		return *m.annotations.privateIP
@@ -31,12 +28,10 @@ func (b balancers) usesPrivateIP(m match, wanted []cleanup.Host) bool {
 	return b.anyPrivateOnly(wanted)
 }
 
-func (b balancers) anyPrivateOnly(hosts []cleanup.Host) bool {
-	privateOnly := map[string]bool{}
-	for _, s := range b.client.Servers.Known(func(s hetznerclient.Server) bool { return !s.PublicIPv4 }) {
-		privateOnly[hetznerclient.FormatID(s.ID)] = true
-	}
-	return slices.ContainsFunc(hosts, func(host cleanup.Host) bool { return privateOnly[host.Machine.ID] })
+func (b balancers) anyPrivateOnly(wanted selection) bool {
+	return len(b.client.Servers.Known(func(s hetznerclient.Server) bool {
+		return !s.PublicIPv4 && wanted.has[hetznerclient.FormatID(s.ID)]
+	})) > 0
 }
 
 // observedDefaults remembers the kind of target that the CCM has given to
@@ -48,7 +43,7 @@ type observedDefaults struct {
 }
 
 // learn takes in one read of the project.
-func (d *observedDefaults) learn(all []*hcloud.LoadBalancer, matches []match) {
+func (d *observedDefaults) learn(all []*loadBalancer, matches []match) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	// Only those that still exist are carried over.
@@ -59,7 +54,7 @@ func (d *observedDefaults) learn(all []*hcloud.LoadBalancer, matches []match) {
 		}
 	}
 	for _, m := range matches {
-		existing := targets(m.lb)
+		existing := m.lb.backends
 		switch {
 		case m.annotations.privateIP != nil:
 			delete(next, m.lb.ID)
@@ -73,7 +68,7 @@ func (d *observedDefaults) learn(all []*hcloud.LoadBalancer, matches []match) {
 
 // of goes by the load balancer's own targets, and then by those of the
 // cluster's others, if they agree.
-func (d *observedDefaults) of(lb *hcloud.LoadBalancer) (private, known bool) {
+func (d *observedDefaults) of(lb *loadBalancer) (private, known bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if private, known := d.private[lb.ID]; known {

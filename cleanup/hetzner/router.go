@@ -40,9 +40,11 @@ func (r router) networks(ctx context.Context) ([]*hcloud.Network, error) {
 			return nil, fault.Errorf(fault.Permanent, "%w; correct the network setting", err)
 		}
 	}
-	return whole(ctx, "networks", func(ctx context.Context, page hcloud.ListOpts) ([]*hcloud.Network, *hcloud.Response, error) {
+	page := func(ctx context.Context, page hcloud.ListOpts) ([]*hcloud.Network, *hcloud.Response, error) {
 		return r.client.API.Network.List(ctx, hcloud.NetworkListOpts{ListOpts: page})
-	})
+	}
+	id := func(network *hcloud.Network) int64 { return network.ID }
+	return pagedList[*hcloud.Network]{what: "networks", page: page, id: id}.whole(ctx)
 }
 
 func table(network *hcloud.Network) cleanup.RouteTable {

@@ -6,12 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tidyscale/tidyscale/cleanup"
-	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
 )
 
 // serviceLabel holds the UID of the first Service that the cloud controller
@@ -22,7 +19,7 @@ const serviceLabel = "hcloud-ccm/service-uid"
 type match struct {
 	service     *corev1.Service
 	annotations annotations
-	lb          *hcloud.LoadBalancer
+	lb          *loadBalancer
 }
 
 // Serving lists the project's load balancers once, however many Services there are.
@@ -53,45 +50,43 @@ func (b balancers) Serving(ctx context.Context, services []*corev1.Service, host
 		}
 	}
 	b.defaults.learn(all, matches)
+	selections := newSelections(hosts)
 	for _, m := range matches {
-		serving = append(serving, b.describe(m, hosts))
+		serving = append(serving, b.describe(m, selections.of(m.annotations.nodeSelector)))
 	}
 	return serving, nil
 }
 
-func (b balancers) describe(m match, hosts []cleanup.Host) cleanup.Balancer {
-	id := hetznerclient.FormatID(m.lb.ID)
-	balancer := cleanup.Balancer{Service: m.service, ID: id, Name: m.lb.Name, Pools: []string{id}, Backends: targets(m.lb)}
-	// The CCM counts entries, so a label selector takes one place whatever it selects.
-	balancer.Others = len(m.lb.Targets) - len(balancer.Backends)
-	if m.lb.LoadBalancerType != nil {
-		balancer.Limit = m.lb.LoadBalancerType.MaxTargets
+// describe lists no more missing targets than fit, and one to name as left out. So
+// its cost follows the size of the load balancer, and not that of the cluster.
+func (b balancers) describe(m match, wanted selection) cleanup.Balancer {
+	lb, private := m.lb, b.usesPrivateIP(m, wanted)
+	balancer := cleanup.Balancer{Service: m.service, ID: lb.pool, Name: lb.Name, Pools: []string{lb.pool}, Backends: lb.backends, Others: lb.others}
+	room := len(wanted.ids)
+	if kind := lb.LoadBalancerType; kind != nil && kind.MaxTargets > 0 {
+		balancer.Limit, room = kind.MaxTargets, max(0, kind.MaxTargets-len(lb.backends)-lb.others)
 	}
-	wanted := wantedHosts(hosts, m.annotations.nodeSelector)
-	private := b.usesPrivateIP(m, wanted)
-	for _, host := range wanted {
-		balancer.Wanted = append(balancer.Wanted, backend(m.lb, host.Machine.ID, private))
+	balancer.Wanted = make([]cleanup.Backend, 0, min(len(wanted.ids), len(lb.backends)+room+1))
+	present := map[string]bool{}
+	for _, target := range lb.backends {
+		if id := target.MachineID; wanted.has[id] && !present[id] {
+			present[id] = true
+			balancer.Wanted = append(balancer.Wanted, lb.backend(id, private))
+		}
+	}
+	for _, id := range wanted.ids {
+		if listed := len(balancer.Wanted); listed > len(present)+room {
+			balancer.Omitted = map[string]int{lb.pool: len(wanted.ids) - listed}
+			break
+		}
+		if !present[id] {
+			balancer.Wanted = append(balancer.Wanted, lb.backend(id, private))
+		}
 	}
 	return balancer
 }
 
-// wantedHosts applies the CCM's two exclusions: the node selector, and a provider
-// ID that is missing or another provider's.
-func wantedHosts(hosts []cleanup.Host, selector labels.Selector) []cleanup.Host {
-	var wanted []cleanup.Host
-	for _, host := range hosts {
-		id, ok := hetznerclient.Naming.Parse(host.Node.ProviderID)
-		selected := ok && id == host.Machine.ID && selector.Matches(host.Node.Labels)
-		// A dead CCM never sets the provider ID, nor the labels that a selector may name.
-		awaitsCCM := host.Node.Uninitialized && host.Node.ProviderID == "" && selector.Empty()
-		if selected || awaitsCCM {
-			wanted = append(wanted, host)
-		}
-	}
-	return wanted
-}
-
-func ambiguous(service *corev1.Service, found []*hcloud.LoadBalancer) string {
+func ambiguous(service *corev1.Service, found []*loadBalancer) string {
 	var names []string
 	for _, lb := range found {
 		names = append(names, lb.Name)

@@ -129,7 +129,7 @@ func TestExactlyTheNodesThatTheCCMWantsAreWanted(t *testing.T) {
 	hosts[5].Node.ProviderID = "hcloud://bm-" + hosts[5].Machine.ID
 	plain, edge := hosts[0].Machine.ID, hosts[1].Machine.ID
 	cloud, _ := open(t, world, nil)
-	for selector, want := range map[string][]string{"": {plain, edge}, "edge in (yes)": {edge}, "!edge": {plain}, "edge=no": nil} {
+	for selector, want := range map[string][]string{"": {plain, edge}, "edge in (yes)": {edge}, "!edge": {plain}, "edge=no": nil, "edge=yes,!edge": nil} {
 		var got []string
 		for _, b := range serving(t, cloud, hosts, service("uid", "node-selector="+selector))[0].Wanted {
 			got = append(got, b.MachineID)
@@ -151,6 +151,20 @@ func TestEveryKindOfTargetTakesOnePlace(t *testing.T) {
 	got := serving(t, cloud, hostsOf(world), world.Service())[0]
 	if got.Limit != 25 || got.Others != 24 || len(got.Backends) != 1 || len(got.Pools) != 1 {
 		t.Errorf("got the limit %d, %d others, the backends %v and the pools %v", got.Limit, got.Others, got.Backends, got.Pools)
+	}
+}
+
+func TestNoMoreTargetsAreListedThanFit(t *testing.T) {
+	world := newWorld(100)
+	shop := world.AddBalancer("shop", "uid", 25)
+	for _, s := range world.Servers()[80:] {
+		world.AddTarget(shop, targetOf(s, false))
+	}
+	cloud, _ := open(t, world, nil)
+	got := serving(t, cloud, hostsOf(world), service("uid"))[0]
+	// Twenty are there, five fit, and one more stands for those that don't.
+	if len(got.Wanted) != 26 || got.Omitted[got.ID] != 74 {
+		t.Errorf("%d are listed, and omitted are %v", len(got.Wanted), got.Omitted)
 	}
 }
 

@@ -99,10 +99,10 @@ func (r *reading) closedPorts(b cleanup.Balancer) []defect {
 		return nil
 	}
 	var defects []defect
-	seen := map[string]bool{}
+	closed, seen := portsByMachine(b), map[string]bool{}
 	for _, backend := range b.Backends {
 		host, ok := r.hosts.find(backend)
-		ports := portsOf(b, host)
+		ports := closed[host.Machine.ID]
 		if !ok || len(ports) == 0 || seen[host.Machine.ID] {
 			continue
 		}
@@ -113,45 +113,10 @@ func (r *reading) closedPorts(b cleanup.Balancer) []defect {
 	return defects
 }
 
-func portsOf(b cleanup.Balancer, host cleanup.Host) []cleanup.ClosedPort {
-	var ports []cleanup.ClosedPort
+func portsByMachine(b cleanup.Balancer) map[string][]cleanup.ClosedPort {
+	ports := map[string][]cleanup.ClosedPort{}
 	for _, port := range b.ClosedPorts {
-		if port.MachineID == host.Machine.ID {
-			ports = append(ports, port)
-		}
+		ports[port.MachineID] = append(ports[port.MachineID], port)
 	}
 	return ports
-}
-
-func (r *reading) missingBackends(b cleanup.Balancer) []defect {
-	present, taken := backendKeys(b), map[string]int{}
-	for _, backend := range b.Backends {
-		taken[backend.Pool]++
-	}
-	var defects []defect
-	for _, backend := range b.Wanted {
-		host, ok := r.hosts.find(backend)
-		if !ok || present[backend.Key()] {
-			continue
-		}
-		present[backend.Key()] = true
-		d := defect{kind: MissingBackend, key: backend.Key(), what: fmt.Sprintf("%s is missing for Node %s", backend, host.Node.Name)}
-		if full := b.Limit > 0 && taken[backend.Pool]+b.Others >= b.Limit; full {
-			d.what += fmt.Sprintf(", and the limit of %d is reached", b.Limit)
-			d.beyondSync = true
-		} else {
-			taken[backend.Pool]++
-			d.host, d.ports, d.backend = host, portsOf(b, host), &backend
-		}
-		defects = append(defects, d)
-	}
-	return defects
-}
-
-func backendKeys(b cleanup.Balancer) map[string]bool {
-	keys := make(map[string]bool, len(b.Backends))
-	for _, backend := range b.Backends {
-		keys[backend.Key()] = true
-	}
-	return keys
 }

@@ -83,8 +83,8 @@ func localTargets(balancers []cleanup.Balancer, c *liveness.Snapshot) []liveness
 	var targets []liveness.Target
 	for _, b := range balancers {
 		for _, backend := range b.Backends {
-			if c.Local(backend) {
-				targets = append(targets, liveness.OfBackend(backend))
+			if target := liveness.OfBackend(backend); c.Local(backend) && !c.Lists(target) {
+				targets = append(targets, target)
 			}
 		}
 	}
@@ -100,6 +100,8 @@ func subjectsOf(services []*corev1.Service, balancers []cleanup.Balancer) []subj
 	var subjects []subject
 	for i, allowed := range liveness.Allowed(balancers) {
 		if allowed != cleanup.Off {
+			// A reading is kept until the next, and needs no second copy of Backends.
+			balancers[i].Wanted = lacking(balancers[i])
 			subjects = append(subjects, subject{balancers[i], allowed})
 		}
 	}

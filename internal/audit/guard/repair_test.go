@@ -117,6 +117,19 @@ func TestKeepsWithinTheLimitOfAPool(t *testing.T) {
 	})
 }
 
+func TestAFullPoolIsOneFaultHoweverManyNodesItLacks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := audittest.New(40)
+		w.Edit(func(s *audittest.State) { s.Backends, s.Limit = s.Backends[:10], 10 })
+		g := start(t, w, cleanup.Enforce)
+		pass(time.Hour)
+		faults := g.Status().Faults
+		if len(faults) != 1 || !strings.Contains(faults[0].What, "and 29 more, and the limit of 10 is reached") {
+			t.Errorf("%d faults: %v", len(faults), faults)
+		}
+	})
+}
+
 func TestALoadBalancerThatIsFullOfOtherTargetsIsFullAndNotEmpty(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := audittest.New(3)

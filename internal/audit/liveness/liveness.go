@@ -157,9 +157,8 @@ func (s *Snapshot) Probe(ctx context.Context, targets []Target, earlier *Snapsho
 func (s *Snapshot) suspects(targets []Target) (ids []string, addresses map[machine.Address]bool) {
 	addresses = map[machine.Address]bool{}
 	for _, t := range targets {
-		_, listed := s.index.Position(t.MachineID)
 		switch {
-		case listed || s.Departing(t.MachineID) || t.NeededBy(s.Nodes, s.cloud.Naming):
+		case s.Lists(t) || s.Departing(t.MachineID) || t.NeededBy(s.Nodes, s.cloud.Naming):
 		case t.MachineID != "":
 			ids = append(ids, t.MachineID)
 		case t.Address.IP.IsValid():
@@ -168,6 +167,13 @@ func (s *Snapshot) suspects(targets []Target) (ids []string, addresses map[machi
 	}
 	slices.Sort(ids)
 	return slices.Compact(ids), addresses
+}
+
+// Lists reports whether the target is a machine that the cloud has listed. Such a
+// target is never dead.
+func (s *Snapshot) Lists(t Target) bool {
+	_, listed := s.index.Position(t.MachineID)
+	return listed
 }
 
 // Dead returns the proof that a probed target is dead, or "". It counts only

@@ -93,8 +93,8 @@ func homeOf(gateway machine.Address, subnets []netip.Prefix, sole netip.Prefix, 
 	return ""
 }
 
-// ownBackends returns the backends in the pools of this cluster's Services,
-// and a note for each Service that has opted out.
+// ownBackends returns the backends in the pools of this cluster's Services that
+// may be dead, and a note for each Service that has opted out.
 func ownBackends(balancers []cleanup.Balancer, c *liveness.Snapshot) (own []candidate, notes []string) {
 	for i, allowed := range liveness.Allowed(balancers) {
 		b := balancers[i]
@@ -104,7 +104,8 @@ func ownBackends(balancers []cleanup.Balancer, c *liveness.Snapshot) (own []cand
 			continue
 		}
 		for _, backend := range b.Backends {
-			if c.Local(backend) && backend.Balancer == b.ID && slices.Contains(b.Pools, backend.Pool) {
+			inPool := backend.Balancer == b.ID && slices.Contains(b.Pools, backend.Pool)
+			if inPool && c.Local(backend) && !c.Lists(liveness.OfBackend(backend)) {
 				own = append(own, candidate{
 					hook: cleanup.BackendsHook, leftover: cleanup.BackendLeftover(backend), target: liveness.OfBackend(backend),
 					evidence: []string{"its pool serves Service " + service},
