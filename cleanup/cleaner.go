@@ -1,9 +1,11 @@
 package cleanup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -34,6 +36,8 @@ type Config struct {
 	Hooks   []Hook
 	Remover *Remover
 	Events  event.Sink
+	// Log gets each decision at the debug level. It may be nil.
+	Log *slog.Logger
 	// AwaitRepairs returns once no repair that was begun earlier can still give
 	// these machines a backend. It may be nil.
 	AwaitRepairs func(ctx context.Context, machines []machine.Machine) error
@@ -48,6 +52,9 @@ type Cleaner struct {
 	hooks   []Hook
 	remover *Remover
 	events  event.Sink
+	log     *slog.Logger
+	// queues has one for each hook, by name.
+	queues map[string]*queue
 
 	knownNodes knownNodes
 
@@ -62,8 +69,6 @@ type Cleaner struct {
 	index   map[string]*entry
 	// tracked is when a node group last said that each Leaving machine still is.
 	tracked map[string]time.Time
-	// progress is when each hook last removed something.
-	progress map[string]time.Time
 }
 
 const (
@@ -92,10 +97,14 @@ func New(config Config) *Cleaner {
 	hooks = slices.DeleteFunc(slices.Concat(hooks, config.Cloud.Hooks, config.Hooks), func(h Hook) bool {
 		return config.Policy.mode(h.Name()) == Off
 	})
+	queues := map[string]*queue{}
+	for _, hook := range hooks {
+		queues[hook.Name()] = newQueue()
+	}
 	return &Cleaner{
 		cloud: config.Cloud, cluster: config.Cluster, policy: config.Policy.withDefaults(), hooks: hooks,
-		remover: config.Remover, events: config.Events,
-		changed: make(chan struct{}), tracked: map[string]time.Time{}, progress: map[string]time.Time{},
+		remover: config.Remover, events: config.Events, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), queues: queues,
+		changed: make(chan struct{}), tracked: map[string]time.Time{},
 		started: time.Now(),
 	}
 }
@@ -111,7 +120,8 @@ func (c *Cleaner) Run(ctx context.Context, store journal.Store) {
 		ctx, stop := context.WithCancel(budget.With(ctx, budget.Urgent))
 		var workers sync.WaitGroup
 		for _, hook := range c.hooks {
-			workers.Go(func() { c.work(ctx, hook) })
+			w := &worker{Cleaner: c, hook: hook, queue: c.queues[hook.Name()]}
+			workers.Go(func() { w.run(ctx) })
 		}
 		workers.Go(func() { c.describeDepartures(ctx) })
 		if c.cluster != nil && len(c.hooks) > 0 {

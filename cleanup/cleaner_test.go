@@ -117,12 +117,17 @@ func TestAStuckCleanupDelaysScalingAndDoesNotStopIt(t *testing.T) {
 			return sim.Mishap{}
 		})
 		s.Delete("a", s.victim)
-		s.Increase("a", 1)
 		time.Sleep(100 * time.Second)
-		if !s.exists() || len(s.Servers("a")) != 3 {
-			t.Fatal("scaling did not wait")
+		if !s.exists() {
+			t.Fatal("the deletion did not wait")
 		}
-		time.Sleep(4 * time.Minute)
+		time.Sleep(40 * time.Second)
+		s.Increase("a", 1)
+		time.Sleep(170 * time.Second)
+		if len(s.Servers("a")) != 2 {
+			t.Fatal("the scale-up did not wait")
+		}
+		time.Sleep(30 * time.Second)
 		if s.exists() || len(s.Servers("a")) != 3 || len(s.Events(event.CleanupFailed)) == 0 {
 			t.Fatalf("machines: %v", s.Servers("a"))
 		}

@@ -21,7 +21,11 @@ const (
 
 // tidy settles open questions about machines and drops finished entries.
 func (c *Cleaner) tidy(ctx context.Context) {
-	if r, _ := c.read(); len(r.Entries) == 0 {
+	r, index := c.read()
+	for _, q := range c.queues {
+		q.forget(func(machineID string) bool { return index[machineID].needsQueueHistory() })
+	}
+	if len(r.Entries) == 0 {
 		return
 	}
 	c.confirm(ctx)
@@ -64,4 +68,10 @@ func (c *Cleaner) finished(e *entry) bool {
 		step, _ := e.nextStep(h.Name(), 0)
 		return step != ""
 	})
+}
+
+// needsQueueHistory is true while a deletion waits, and until its backends are
+// restored. e may be nil.
+func (e *entry) needsQueueHistory() bool {
+	return e != nil && (e.phase() == detaching || e.phase() == restoring)
 }

@@ -7,37 +7,42 @@ import (
 	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
 )
 
-// Holds reports whether the deletion of a machine should wait for its
-// addresses to be saved, its Before hooks or the drain delay. Hooks that get nowhere have
-// a limited time, counted from since: a stuck cleanup never stops scaling.
+// Holds reports whether the deletion of a machine should wait for its addresses
+// to be saved, for its Before hooks or for the drain delay.
+//
+// Each hook has DetachTimeout, so that a stuck cleanup never stops scaling. The
+// clock starts at since, which the caller moves on by the length of each outage.
+// It stands still while the machine waits for removals that work.
 func (c *Cleaner) Holds(machineID string, since time.Time) bool {
-	now := time.Now()
 	_, index := c.read()
-	e := index[machineID]
+	return time.Now().Before(c.releaseTime(index[machineID], since))
+}
+
+// releaseTime returns when a machine may be deleted. e may be nil.
+func (c *Cleaner) releaseTime(e *entry, since time.Time) time.Time {
 	limit := retry.Latest(since, c.startedAt()).Add(c.policy.DetachTimeout)
 	switch {
 	case e != nil && e.phase() == cleaning:
-		return false
+		return time.Time{}
 	case e == nil || e.phase() != detaching:
-		return now.Before(limit)
+		return limit
 	}
 	detached := e.Since
-	for _, hook := range c.hooks {
-		t := e.task(hook.Name())
-		if t.Done == "" {
-			// A hook that is not done counts as done at its time limit.
-			t.DoneAt = retry.Latest(limit, c.waitEnds(e, t, c.policy.DetachTimeout))
+	for name, q := range c.queues {
+		ends := limit.Add(q.credit(e.Machine.ID))
+		if t := e.task(name); t.Done != "" && t.DoneAt.Before(ends) {
+			ends = t.DoneAt
 		}
-		detached = retry.Latest(detached, t.DoneAt)
+		detached = retry.Latest(detached, ends)
 	}
-	if e.Node != nil {
-		detached = detached.Add(c.policy.DrainDelay)
+	if e.Node == nil {
+		return detached
 	}
-	return now.Before(detached)
+	return detached.Add(c.policy.DrainDelay)
 }
 
-// Crowded reports whether a machine asked for at since should wait, because it
-// could inherit an address that old routes still lead to.
+// Crowded reports whether a machine asked for at since should wait, because an
+// address is free, or is being freed, and an old route may still lead to it.
 func (c *Cleaner) Crowded(since time.Time) bool {
 	if !c.removesRoutes() {
 		return false
@@ -52,9 +57,26 @@ func (c *Cleaner) Crowded(since time.Time) bool {
 		return c.journalTrouble() == nil
 	}
 	return slices.ContainsFunc(r.Entries, func(e entry) bool {
+		if !e.mayHaveRoutes() {
+			return false
+		}
+		freed := c.freedAt(&e)
 		// A departure that has been stuck for long delays nobody.
-		return e.mayHaveRoutes() && now.Before(c.waitEnds(&e, e.task(RoutesHook), 5*c.policy.CreateWait))
+		stuck := now.After(retry.Latest(freed, c.startedAt()).Add(5 * c.policy.CreateWait))
+		return !now.Before(freed) && !stuck
 	})
+}
+
+// freedAt returns from when a new machine could get a departing one's address.
+//
+// One that was ordered earlier may still get it, and then loses the route seconds
+// later. Without Kubernetes nothing could prove that route stale, so there the
+// address counts as free as soon as the deletion is known.
+func (c *Cleaner) freedAt(e *entry) time.Time {
+	if e.Stage != Leaving || c.cluster == nil {
+		return e.Since
+	}
+	return c.releaseTime(e, e.Since)
 }
 
 func (c *Cleaner) removesRoutes() bool {
@@ -76,23 +98,6 @@ func (e *entry) mayHaveRoutes() bool {
 		return t.Done == "" || mayComeBack
 	}
 	return false
-}
-
-// waitEnds returns when waiting for a task ends. The time starts again when this replica
-// takes the lead. Until the task fails, it also starts again whenever its hook removes
-// something.
-func (c *Cleaner) waitEnds(e *entry, t task, limit time.Duration) time.Time {
-	since := retry.Latest(e.Since, c.startedAt())
-	if t.Retry.Tries == 0 {
-		since = retry.Latest(since, c.progressAt(t.Hook))
-	}
-	return since.Add(limit)
-}
-
-func (c *Cleaner) progressAt(hook string) time.Time {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.progress[hook]
 }
 
 // Departing reports whether a machine is being deleted or was just cleaned up after.

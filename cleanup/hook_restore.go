@@ -9,18 +9,26 @@ import (
 // would show the backend still there, and nothing would be restored.
 const readsCatchUp = 3 * time.Second
 
-// restore undoes the Before step of machines that stay. It returns what went
-// wrong, by machine.
-func (c *Cleaner) restore(ctx context.Context, hook Hook, batch []Departure) map[string]error {
-	failures := map[string]error{}
+// startRestoring undoes the Before step of machines that stay.
+func (w *worker) startRestoring(ctx context.Context, batch []Departure) {
 	for _, d := range batch {
-		for _, l := range d.Seen {
-			callCtx, cancel := context.WithTimeout(ctx, callTimeout)
-			if err := c.remover.restore(callCtx, c.policy.mode(hook.Name()), hook, l); err != nil {
-				failures[d.Machine.ID] = err
-			}
-			cancel()
-		}
+		w.queue.enter(d.Machine.ID)
 	}
-	return failures
+	w.tasks.Go(func() {
+		for _, d := range batch {
+			w.finish(ctx, restore, map[string]error{d.Machine.ID: w.restore(ctx, d)})
+		}
+	})
+}
+
+// restore tries every leftover, and returns the last error.
+func (w *worker) restore(ctx context.Context, d Departure) (failure error) {
+	for _, l := range d.Seen {
+		callCtx, cancel := context.WithTimeout(ctx, callTimeout)
+		if err := w.remover.restore(callCtx, w.policy.mode(w.hook.Name()), w.hook, l); err != nil {
+			failure = err
+		}
+		cancel()
+	}
+	return failure
 }

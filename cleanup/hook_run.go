@@ -1,66 +1,82 @@
 package cleanup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tidyscale/tidyscale/internal/cloudapi/precondition"
 )
 
-const (
-	// freshFor is how long a read may be acted on. Longer work reads again.
-	freshFor = time.Minute
-	// removalsAtOnce lets an adapter confirm several removals with one request,
-	// and is few enough that the last in its queue doesn't wait for long.
-	removalsAtOnce = 10
-)
+// freshFor is how long a read may be acted on. Longer work reads again.
+const freshFor = time.Minute
 
 // errUnfinished marks a departure that needs a new read, though nothing failed.
 var errUnfinished = errors.New("unfinished")
 
-// runStep finds and removes a batch's leftovers. It returns what went wrong, by machine.
-func (c *Cleaner) runStep(ctx context.Context, hook Hook, step Step, batch []Departure) map[string]error {
-	failures := map[string]error{}
-	found, err := c.find(ctx, hook, step, batch)
-	if err != nil {
-		for _, d := range batch {
-			failures[d.Machine.ID] = err
-		}
-		return failures
+// reading is what one call of a hook's Find holds for.
+type reading struct {
+	step  Step
+	stale time.Time
+	live  *liveWatch
+}
+
+// startStep finds a batch's leftovers, and queues their removal.
+func (w *worker) startStep(ctx context.Context, step Step, batch []Departure) {
+	for _, d := range batch {
+		w.queue.enter(d.Machine.ID)
 	}
-	var (
-		stale    = time.Now().Add(freshFor)
-		live     = &liveWatch{cleaner: c, batch: batch}
-		results  = make([]error, len(found))
-		removing errgroup.Group
-	)
-	removing.SetLimit(removalsAtOnce)
-	for i, l := range found {
-		if l.Later {
-			continue
+	found, err := w.find(ctx, w.hook, step, batch)
+	toRemove := map[string][]Leftover{}
+	for _, l := range found {
+		if err == nil && !l.Later {
+			toRemove[l.MachineID] = append(toRemove[l.MachineID], l)
 		}
-		removing.Go(func() error {
-			results[i] = errUnfinished
-			if time.Now().Before(stale) && c.stillAt(l.MachineID, hook.Name(), step) {
-				results[i] = c.remove(ctx, hook, l, live)
-			}
-			return nil
+	}
+	read := reading{step: step, stale: time.Now().Add(freshFor), live: &liveWatch{cleaner: w.Cleaner, batch: batch}}
+	ended := map[string]error{}
+	for _, d := range batch {
+		if leftovers := toRemove[d.Machine.ID]; len(leftovers) > 0 {
+			w.startRemovals(ctx, read, d.Machine.ID, leftovers)
+		} else {
+			ended[d.Machine.ID] = err
+		}
+	}
+	if len(ended) > 0 {
+		w.finish(ctx, step, ended)
+	}
+}
+
+// startRemovals queues one machine's leftovers, and ends its step after the last.
+func (w *worker) startRemovals(ctx context.Context, read reading, machineID string, leftovers []Leftover) {
+	var removing sync.WaitGroup
+	results := make([]error, len(leftovers))
+	for i, l := range leftovers {
+		place := w.queue.add(l)
+		removing.Go(func() {
+			place.awaitTurn()
+			outcome, err := w.remove(ctx, read, l)
+			results[i] = err
+			w.queue.end(place, outcome == Removed)
 		})
 	}
-	_ = removing.Wait() // Each removal has its own result.
-	for i, err := range results {
-		id := found[i].MachineID
-		// A real failure says more than the need for a new read.
-		noneYet := failures[id] == nil || errors.Is(failures[id], errUnfinished)
-		if err != nil && noneYet {
-			failures[id] = err
+	w.tasks.Go(func() {
+		removing.Wait()
+		w.finish(ctx, read.step, map[string]error{machineID: worst(results)})
+	})
+}
+
+// worst returns a real failure before the mere need for a new read.
+func worst(results []error) (err error) {
+	for _, result := range results {
+		if err == nil || errors.Is(err, errUnfinished) {
+			err = cmp.Or(result, err)
 		}
 	}
-	return failures
+	return err
 }
 
 func (c *Cleaner) find(ctx context.Context, hook Hook, step Step, batch []Departure) ([]Leftover, error) {
@@ -101,21 +117,21 @@ func (r *record) note(hook string, found []Leftover) {
 	}
 }
 
-func (c *Cleaner) remove(ctx context.Context, hook Hook, l Leftover, live *liveWatch) error {
-	stillNeeded := func() (bool, error) { return live.needs(l) }
+// remove removes a leftover whose turn has come, unless things have changed since it was read.
+func (w *worker) remove(ctx context.Context, read reading, l Leftover) (Outcome, error) {
+	outdated := !time.Now().Before(read.stale) || !w.stillAt(l.MachineID, read.step)
+	if outdated || ctx.Err() != nil {
+		return "", errUnfinished
+	}
+	stillNeeded := func() (bool, error) { return read.live.needs(l) }
 	if needed, err := stillNeeded(); err != nil || needed {
-		return err
+		return "", err
 	}
 	ctx, cancel := context.WithTimeout(precondition.Unless(ctx, stillNeeded), callTimeout)
 	defer cancel()
-	outcome, err := c.remover.Remove(ctx, c.policy.mode(hook.Name()), hook, l)
+	outcome, err := w.remover.Remove(ctx, w.policy.mode(w.hook.Name()), w.hook, l)
 	if errors.Is(err, precondition.ErrWithdrawn) {
-		return errUnfinished
+		return "", errUnfinished
 	}
-	if outcome == Removed {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.progress[hook.Name()] = time.Now()
-	}
-	return err
+	return outcome, err
 }

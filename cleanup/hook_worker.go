@@ -3,27 +3,38 @@ package cleanup
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
 	"github.com/tidyscale/tidyscale/internal/event"
 )
 
-// work takes one hook through its steps, many departures at a time.
-func (c *Cleaner) work(ctx context.Context, hook Hook) {
-	c.repeat(ctx, func() time.Duration {
-		step, batch, wait := c.due(hook.Name())
+// shareReadsFor is how long the backends hook puts off a second look while it is
+// still taking other machines out. Nothing waits for that look.
+const shareReadsFor = time.Minute
+
+// worker takes one hook through its steps. Departures that are due together share
+// a read. From there each goes on by itself, and is journalled as soon as it is done.
+type worker struct {
+	*Cleaner
+	hook  Hook
+	queue *queue
+	tasks sync.WaitGroup
+}
+
+func (w *worker) run(ctx context.Context) {
+	defer w.tasks.Wait()
+	w.repeat(ctx, func() time.Duration {
+		step, batch, wait := w.due()
 		if len(batch) == 0 {
 			return wait
 		}
-		var failures map[string]error
+		w.log.Debug("Running a step of a hook", "cloud", w.cloud.Name, "hook", w.hook.Name(), "step", step, "machines", len(batch))
 		if step == restore {
-			failures = c.restore(ctx, hook, batch)
+			w.startRestoring(ctx, batch)
 		} else {
-			failures = c.runStep(ctx, hook, step, batch)
-		}
-		if c.recordStep(ctx, hook.Name(), step, batch, failures) != nil {
-			return 5 * firstRetry
+			w.startStep(ctx, step, batch)
 		}
 		return 0
 	})
@@ -31,49 +42,68 @@ func (c *Cleaner) work(ctx context.Context, hook Hook) {
 
 // due returns the most pressing step and the departures that are ready for it,
 // or else how long to wait.
-func (c *Cleaner) due(hook string) (Step, []Departure, time.Duration) {
-	r, _ := c.read()
+func (w *worker) due() (Step, []Departure, time.Duration) {
+	// Read first, or a step that has just ended would look idle and not done.
+	busy := w.queue.busy()
+	r, _ := w.read()
 	now := time.Now()
 	wait := slowestRetry
 	batches := map[Step][]Departure{}
 	var early []Departure
 	for _, e := range r.Entries {
-		step, at := e.nextStep(hook, c.policy.RecheckAfter)
-		// After a restart no backend goes until the node group calls Track again,
-		// because the deletion may have been called off.
-		awaitsGroup := step == Before && c.lastTracked(e.Machine.ID).IsZero()
-		if step == "" || awaitsGroup {
+		step, at := w.nextStep(&e, len(busy) > 0)
+		if step == "" || busy[e.Machine.ID] {
 			continue
 		}
-		if step == restore {
-			at = retry.Latest(at, c.progressAt(hook).Add(readsCatchUp))
-		}
 		d := e.Departure
-		d.Seen = e.task(hook).Seen
+		d.Seen = e.task(w.hook.Name()).Seen
 		if !at.After(now) {
 			batches[step] = append(batches[step], d)
 			continue
 		}
 		wait = min(wait, at.Sub(now))
-		if step == Recheck && at.Sub(now) < c.policy.RecheckAfter/2 {
+		sharesRead := step == After && e.task(w.hook.Name()).Retry.Due(now)
+		nearlyDue := step == Recheck && at.Sub(now) < w.policy.RecheckAfter/2
+		if sharesRead || nearlyDue {
 			early = append(early, d)
 		}
 	}
-	// A recheck that is nearly due shares the reads of one that is.
-	if len(batches[Recheck]) > 0 {
-		batches[Recheck] = append(batches[Recheck], early...)
-	}
 	for _, step := range []Step{restore, Before, After, Recheck} {
 		if len(batches[step]) > 0 {
-			return step, batches[step], 0
+			return step, append(batches[step], w.thoseAt(step, early)...), 0
 		}
 	}
 	return "", nil, wait
 }
 
-func (c *Cleaner) stillAt(machineID, hook string, step Step) bool {
-	_, index := c.read()
-	return index[machineID].at(hook, step)
+// nextStep is [entry.nextStep], with the delays that only the worker knows of.
+func (w *worker) nextStep(e *entry, othersBusy bool) (Step, time.Time) {
+	step, at := e.nextStep(w.hook.Name(), w.policy.RecheckAfter)
+	switch {
+	case step == Before && w.lastTracked(e.Machine.ID).IsZero():
+		// After a restart no backend goes until the node group calls Track again,
+		// because the deletion may have been called off.
+		return "", time.Time{}
+	case step == restore:
+		return step, retry.Latest(at, w.queue.lastBusy(e.Machine.ID).Add(readsCatchUp))
+	case step == After && w.hook.Name() == BackendsHook && othersBusy:
+		return step, retry.Latest(at, e.Since.Add(shareReadsFor))
+	}
+	return step, at
+}
+
+func (w *worker) thoseAt(step Step, departures []Departure) (at []Departure) {
+	for _, d := range departures {
+		if w.stillAt(d.Machine.ID, step) {
+			at = append(at, d)
+		}
+	}
+	return at
+}
+
+func (w *worker) stillAt(machineID string, step Step) bool {
+	_, index := w.read()
+	return index[machineID].at(w.hook.Name(), step)
 }
 
 // at reports whether step is what the hook has to do next for e, which may be nil.
@@ -93,15 +123,29 @@ func (c *Cleaner) slowestRetry(step Step) time.Duration {
 	return slowestRetry
 }
 
-// recordStep journals how a step went.
-func (c *Cleaner) recordStep(ctx context.Context, hook string, step Step, batch []Departure, failures map[string]error) error {
+// finish journals how a step went for some machines, and frees them for the next.
+func (w *worker) finish(ctx context.Context, step Step, results map[string]error) {
+	if w.recordStep(ctx, step, results) != nil {
+		// The step will be repeated, and that must not use up the API budget.
+		retry.Wait(ctx, 5*firstRetry, nil)
+	}
+	for machineID := range results {
+		w.queue.leave(machineID)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.announce()
+}
+
+func (w *worker) recordStep(ctx context.Context, step Step, results map[string]error) error {
+	hook := w.hook.Name()
 	var failing []string
-	err := c.update(ctx, func(r *record) {
+	err := w.update(ctx, func(r *record) {
 		now := time.Now()
 		index := r.byMachine()
 		failing = nil
-		for _, d := range batch {
-			e, failure := index[d.Machine.ID], failures[d.Machine.ID]
+		for machineID, failure := range results {
+			e := index[machineID]
 			if !e.at(hook, step) || errors.Is(failure, errUnfinished) {
 				continue
 			}
@@ -109,7 +153,7 @@ func (c *Cleaner) recordStep(ctx context.Context, hook string, step Step, batch 
 			if failure == nil {
 				t = task{Hook: hook, Done: step, DoneAt: now, Seen: t.Seen}
 			} else {
-				t.Retry = t.Retry.After(failure.Error(), now, firstRetry, c.slowestRetry(step))
+				t.Retry = t.Retry.After(failure.Error(), now, firstRetry, w.slowestRetry(step))
 			}
 			if t.Retry.Lasting() {
 				failing = append(failing, t.Retry.LastError)
@@ -118,7 +162,7 @@ func (c *Cleaner) recordStep(ctx context.Context, hook string, step Step, batch 
 		}
 	})
 	for _, cause := range failing {
-		c.warn(event.CleanupFailed, hook, "The %s step keeps failing and will be tried again: %s", step, cause)
+		w.warn(event.CleanupFailed, hook, "The %s step keeps failing and will be tried again: %s", step, cause)
 	}
 	return err
 }

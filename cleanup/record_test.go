@@ -31,11 +31,12 @@ func FuzzRecord(f *testing.F) {
 		c.Status()
 		c.Crowded(time.Now())
 		for _, hook := range c.hooks {
-			step, batch, _ := c.due(hook.Name())
-			if step == restore {
-				c.restore(t.Context(), hook, batch)
-			}
+			w := &worker{Cleaner: c, hook: hook, queue: c.queues[hook.Name()]}
+			step, batch, _ := w.due()
 			for _, d := range batch {
+				if step == restore {
+					_ = w.restore(t.Context(), d)
+				}
 				c.Holds(d.Machine.ID, time.Now())
 				gone := slices.ContainsFunc(book.Get().Entries, func(e entry) bool { return e.Machine.ID == d.Machine.ID && e.Stage == Gone })
 				if (step == After || step == Recheck) && !gone {

@@ -128,15 +128,14 @@ func (t *txn) reasonToCancel(d *deletion) string {
 	return ""
 }
 
-// detaching reports whether a machine is still leaving its load balancers. The time for
-// that starts again after an outage. Otherwise the machine would be deleted on recovery,
-// with its backends still in place.
+// detaching reports whether a machine is still leaving its load balancers.
 func (t *txn) detaching(d *deletion) bool {
-	since := retry.Latest(d.At, t.reachableSince)
-	if d.Retry.Tries > 0 {
+	since := d.At
+	if d.Retry.Lasting() {
+		// The cloud takes no write at all, so the hooks never had their chance.
 		since = retry.Latest(since, d.Retry.NextTry)
 	}
-	return d.Member.ID != "" && t.cleanup.Holds(d.Member.ID, since)
+	return d.Member.ID != "" && t.cleanup.Holds(d.Member.ID, t.postponed(since))
 }
 
 func (t *txn) reportIfStuck(d *deletion) {

@@ -70,8 +70,8 @@ func (t *txn) tryAgain(d *delivery, first bool, err error) {
 // overdue reports whether the cloud has had all its time to show the effect of a
 // request made at since. Time in which it was resizing, or out of reach, doesn't count.
 func (t *txn) overdue(since time.Time) bool {
-	limit := t.spec.Pace.Apply
-	return !t.snapshot.Busy && t.now.Sub(since) > limit && t.now.Sub(t.idleSince) > limit
+	waited := t.now.Sub(t.postponed(retry.Latest(since, t.idleSince)))
+	return !t.snapshot.Busy && waited > t.spec.Pace.Apply
 }
 
 // whyNeverApplied explains an overdue request to an operator.

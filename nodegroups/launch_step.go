@@ -104,7 +104,7 @@ func (t *txn) mayInheritRoute(asked time.Time) bool {
 	// The launches of one scale-up share the answer.
 	answer, known := t.routeWaits[asked]
 	if !known {
-		answer = t.cleanup.Crowded(retry.Latest(asked, t.reachableSince, t.idleSince))
+		answer = t.cleanup.Crowded(t.postponed(retry.Latest(asked, t.idleSince)))
 		t.routeWaits[asked] = answer
 	}
 	return answer

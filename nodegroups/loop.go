@@ -33,7 +33,7 @@ func (g *group) lead(ctx context.Context, store journal.Store) {
 // otherwise when something happens or its time has come.
 func (g *group) loop(ctx context.Context, book *journal.Book[record]) {
 	lastProgress := time.Now()
-	up := uptime{reachableSince: lastProgress, idleSince: lastProgress}
+	up := newUptime(lastProgress)
 	for book.Err() == nil {
 		if s := g.current(); s.dormant() {
 			// It asks its cloud nothing, and still takes a repeated request.
@@ -44,7 +44,7 @@ func (g *group) loop(ctx context.Context, book *journal.Book[record]) {
 		}
 		cleanupChanged := g.cloud.Cleaner.Changed()
 		before := g.current()
-		sent := g.reconcile(ctx, &up, before.trouble != nil)
+		sent := g.reconcile(ctx, &up)
 		after := g.current()
 		if sent || progressed(before, after) {
 			lastProgress = time.Now()
@@ -72,23 +72,25 @@ func (g *group) loop(ctx context.Context, book *journal.Book[record]) {
 
 // reconcile is one round: observe, decide, journal, act. It reports whether it
 // sent a change.
-func (g *group) reconcile(ctx context.Context, up *uptime, wasUnreadable bool) (sent bool) {
+func (g *group) reconcile(ctx context.Context, up *uptime) (sent bool) {
+	began := time.Now()
 	g.handOver(ctx)
 	// Only a snapshot made since the last request can justify the next.
 	err := g.observe(ctx)
 	g.change(func(s *state) { s.caughtUp = true })
 	if err != nil {
+		up.noteFailure(began)
 		return false
 	}
-	if wasUnreadable {
-		up.reachableSince = time.Now()
-	}
-	if wasUnreadable || g.current().snapshot.Busy {
-		up.idleSince = time.Now()
+	observed, s := time.Now(), g.current()
+	if s.snapshot.Busy {
+		up.idleSince = observed
 	}
 	sent, err = g.decideAndSend(ctx, *up)
 	if err != nil {
-		up.reachableSince = time.Now()
+		up.noteFailure(began)
+	} else {
+		up.noteSuccess(observed, 2*s.spec.Pace.Active)
 	}
 	g.handOver(ctx)
 	g.readTemplate(ctx)

@@ -38,15 +38,6 @@ type gate interface {
 	Crowded(since time.Time) bool
 }
 
-// uptime lets time limits count only the time in which the cloud could have
-// been seen to act.
-type uptime struct {
-	// reachableSince is since when the cloud, Kubernetes and the journal have all answered.
-	reachableSince time.Time
-	// idleSince is since when the group has been seen with no resize under way.
-	idleSince time.Time
-}
-
 // applySnapshot brings the record up to date with what the cloud shows. Doing it
 // twice changes nothing, so it starts every txn.
 func (t *txn) applySnapshot() {

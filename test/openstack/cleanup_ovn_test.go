@@ -19,9 +19,8 @@ func TestCleanupRemovesRoutesOnNeutronWithOVN(t *testing.T) {
 		c.useOVN()
 		s := c.newSite(t, nodeRange, "")
 		leaving, staying := s.boot("leaving", "192.0.2.11"), s.boot("staying", "192.0.2.12")
-		s.addRoute("10.100.1.0/24", leaving.ip)
-		s.addRoute("10.100.1.129/25", leaving.ip)
-		s.addRoute("10.100.2.0/24", staying.ip)
+		s.writeRoutes([]route{{"10.100.1.0/24", leaving.ip}, {"10.100.1.128/25", leaving.ip}, {"10.100.2.0/24", staying.ip}})
+		t.Cleanup(func() { s.writeRoutes([]route{}) })
 		tidyscale := s.cleaner(leaving.node("10.100.1.0/24"), staying.node("10.100.2.0/24")).start()
 		findings := tidyscale.Account.Check(t.Context())
 		if !slices.ContainsFunc(findings, func(f cloudprovider.Finding) bool {

@@ -200,14 +200,12 @@ func (s *site) writeRoutes(routes []route) {
 	s.neutron.put("routers/"+s.router, object{"router": object{"routes": routes}})
 }
 
-// addRoute writes the whole list, which works with OVN too.
+// addRoute uses the atomic call, which unlike a router's update takes host bits.
 func (s *site) addRoute(destination, nextHop string) {
 	s.t.Helper()
-	added := route{destination, nextHop}
-	s.writeRoutes(append(s.readRouter().Routes, added))
-	s.t.Cleanup(func() {
-		s.writeRoutes(slices.DeleteFunc(s.readRouter().Routes, func(r route) bool { return r == added }))
-	})
+	body := object{"router": object{"routes": []route{{destination, nextHop}}}}
+	s.neutron.put("routers/"+s.router+"/add_extraroutes", body)
+	s.t.Cleanup(func() { s.neutron.put("routers/"+s.router+"/remove_extraroutes", body) })
 }
 
 func (s *site) routes() (all []string) {

@@ -99,6 +99,12 @@ func (n *Network) updateRouter(r *http.Request, updated *router) reply {
 		if refusal, stale := staleRevision(r, updated.Revision); stale {
 			return refusal
 		}
+		for _, route := range given.Routes {
+			// Only this call checks for host bits.
+			if destination, _ := netip.ParsePrefix(route.Destination); destination != destination.Masked() {
+				return refuse(http.StatusBadRequest, "HTTPBadRequest", "Invalid input for routes. Reason: '%s' is not a recognized CIDR, '%s' is recommended", destination, destination.Masked())
+			}
+		}
 		return n.setRoutes(updated, given.Routes)
 	})(r)
 }
