@@ -51,12 +51,13 @@ func (p *project) after(times int, method, pathEnd string, act func()) {
 func TestARouteIsRemovedHoweverItIsSpelt(t *testing.T) {
 	for _, ovn := range []bool{false, true} {
 		inProject(t, func(t *testing.T, p *project) {
+			// Only the atomic call takes host bits, so with OVN the route is from before a migration.
+			p.neutron(http.MethodPut, "routers/"+network.RouterID+"/add_extraroutes", "router", object{"routes": []object{
+				{"destination": "10.100.9.7/24", "nexthop": "10.0.0.9"}, {"destination": "10.100.9.0/24", "nexthop": "10.0.0.10"},
+			}})
 			if ovn {
 				p.net.DropAtomicRoutes()
 			}
-			p.neutron(http.MethodPut, "routers/"+network.RouterID, "router", object{"routes": []object{
-				{"destination": "10.100.9.7/24", "nexthop": "10.0.0.9"}, {"destination": "10.100.9.0/24", "nexthop": "10.0.0.10"},
-			}})
 			route := must(p.Router.Tables(t.Context()))(t)[0].Routes[0]
 			if route.String() != "route 10.100.9.0/24 via 10.0.0.9" || route.Gateway.Network != network.SubnetID {
 				t.Fatalf("read %+v", route)
