@@ -288,3 +288,23 @@ func TestAnAdditionFindsAShortGapBetweenLocks(t *testing.T) {
 		}
 	})
 }
+
+func TestATornListOfLoadBalancersIsAnErrorAlsoWithNoTotal(t *testing.T) {
+	world := newWorld(1)
+	world.OmitTotals()
+	for i := range 60 {
+		world.AddBalancer(fmt.Sprint("shop", i), fmt.Sprint("uid", i), 25)
+	}
+	cloud, wire := open(t, world, nil)
+	// Its load balancer is the first on the second page, until an older one goes.
+	slides := service("uid49")
+	wire.Meddle(func(*http.Request) sim.Mishap {
+		return sim.Mishap{Then: func() { world.DestroyBalancer(world.Balancer) }}
+	})
+	if found, err := cloud.Balancers.Serving(t.Context(), []*corev1.Service{slides}, nil); err == nil {
+		t.Errorf("got %d load balancers and no error", len(found))
+	}
+	if found := serving(t, cloud, nil, slides); len(found) != 1 {
+		t.Errorf("the next read found %d", len(found))
+	}
+}

@@ -96,7 +96,7 @@ func (d *Driver) owns(s hetznerclient.Server) bool {
 // Observe implements [nodegroups.Driver]. It rarely costs a request.
 func (d *Driver) Observe(ctx context.Context) (nodegroups.Observation, error) {
 	var seen nodegroups.Observation
-	servers, err := d.client.Servers.All(ctx, d.labelled)
+	servers, err := d.client.Servers.Group(ctx, d.config.Name)
 	if errors.Is(err, hetznerclient.ErrBehind) {
 		seen.Warnings = append(seen.Warnings, err.Error())
 	} else if err != nil {

@@ -29,10 +29,10 @@ type hetznerJob struct {
 }
 
 var hetznerJobs = []hetznerJob{
-	{name: "IdleHour", limit: 118, do: func(testing.TB, *rig.Rig) { time.Sleep(time.Hour) }},
-	{name: "Add50", limit: 75, do: addFifty},
+	{name: "IdleHour", limit: 80, do: func(testing.TB, *rig.Rig) { time.Sleep(time.Hour) }},
+	{name: "Add50", limit: 61, do: addFifty},
 	// In a chosen subnet, each server takes three writes.
-	{name: "Add50InSubnet", limit: 200, subnet: hetznersim.SecondSubnet, do: addFifty},
+	{name: "Add50InSubnet", limit: 165, subnet: hetznersim.SecondSubnet, do: addFifty},
 	{name: "Delete10", limit: 70, do: deleteTen(1)},
 	{name: "Delete10From5Groups", limit: 70, do: deleteTen(5)},
 }

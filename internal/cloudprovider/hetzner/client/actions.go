@@ -24,8 +24,10 @@ const (
 type action struct {
 	id      int64
 	command string
-	began   time.Time
-	due     time.Time
+	// work is what it does to a server, and Idle for any other resource.
+	work  Work
+	began time.Time
+	due   time.Time
 	// done is closed once err is set. An action that was lost sight of ends
 	// with an unknown outcome.
 	done chan struct{}
@@ -76,11 +78,11 @@ func (s *actions) backoff(age time.Duration) time.Duration {
 }
 
 // follow starts to track an action, which is first due after the given time.
-func (s *actions) follow(raw *hcloud.Action, after time.Duration) *action {
+func (s *actions) follow(raw *hcloud.Action, work Work, after time.Duration) *action {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	a := &action{id: raw.ID, command: raw.Command, began: now, due: now.Add(after), done: make(chan struct{})}
+	a := &action{id: raw.ID, command: raw.Command, work: work, began: now, due: now.Add(after), done: make(chan struct{})}
 	if same, ok := s.running[a.id]; ok {
 		return same
 	}
@@ -100,15 +102,18 @@ func (s *actions) follow(raw *hcloud.Action, after time.Duration) *action {
 func (s *actions) update(a *action, raw *hcloud.Action) {
 	switch {
 	case raw == nil || raw.ID == 0 || time.Since(a.began) > actionLimit:
-		a.err = fault.Errorf(fault.OutcomeUnknown, "lost sight of action %s (%d)", a.command, a.id)
-	case raw.Status == hcloud.ActionStatusRunning:
-		return
-	default:
-		a.err = actionError(raw)
-		if a.err == nil {
+		s.finish(a, fault.Errorf(fault.OutcomeUnknown, "lost sight of action %s (%d)", a.command, a.id))
+	case raw.Status != hcloud.ActionStatusRunning:
+		err := actionError(raw)
+		if err == nil {
 			s.took[a.command] = raw.Finished.Sub(raw.Started)
 		}
+		s.finish(a, err)
 	}
+}
+
+func (s *actions) finish(a *action, err error) {
+	a.err = err
 	delete(s.running, a.id)
 	close(a.done)
 }
@@ -121,7 +126,7 @@ func (s *actions) poll(ctx context.Context) error {
 	defer s.polling.Release(1)
 	// Work that is already paid for is worth finishing on a low budget.
 	ctx = budget.With(ctx, budget.Urgent)
-	for batch := range slices.Chunk(s.claimDue(), actionsPerRequest) {
+	for batch := range slices.Chunk(s.survey(ctx, s.claimDue()), actionsPerRequest) {
 		var opts hcloud.ActionListOpts
 		for _, a := range batch {
 			opts.ID = append(opts.ID, a.id)
@@ -131,10 +136,7 @@ func (s *actions) poll(ctx context.Context) error {
 			s.abandonOld()
 			return ReadError(err, "polling actions")
 		}
-		byID := map[int64]*hcloud.Action{}
-		for _, raw := range replies {
-			byID[raw.ID] = raw
-		}
+		byID := actionsByID(replies)
 		s.mu.Lock()
 		for _, a := range batch {
 			s.update(a, byID[a.id])

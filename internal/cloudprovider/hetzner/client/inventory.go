@@ -27,12 +27,12 @@ type Inventory struct {
 
 	// refreshing guards the rest.
 	refreshing *semaphore.Weighted
-	// counted, logged and listed are when each kind of read last succeeded.
-	counted, logged, listed time.Time
-	// total and newest are the number of servers and the highest id as last listed.
-	total  int
-	newest int64
-	log    logPosition
+	// listed is set once there has been a full list.
+	listed bool
+	// checked is the time of the last refresh. logged is when the log was last
+	// followed and paged when a page was last read in its turn, or a full list.
+	checked, logged, paged time.Time
+	log                    logPosition
 	// failure is given to everyone until retry, so that an outage costs one
 	// request and not one for each group.
 	failure error
@@ -51,6 +51,15 @@ func (v *Inventory) All(ctx context.Context, match func(Server) bool) ([]Server,
 		return nil, err
 	}
 	return v.Known(match), err
+}
+
+// Group is [Inventory.All] for the servers with that value of [GroupLabel].
+func (v *Inventory) Group(ctx context.Context, name string) ([]Server, error) {
+	err := v.Update(ctx)
+	if err != nil && !errors.Is(err, ErrBehind) {
+		return nil, err
+	}
+	return v.records.inGroup(name), err
 }
 
 // Known is [Inventory.All] from memory alone.
@@ -123,7 +132,7 @@ func (v *Inventory) Gone(ctx context.Context, id int64) (bool, error) {
 			return false, err
 		}
 		v.records.settle()
-		if len(v.records.where(func(s *record) bool { return s.ID == id && len(s.actions) > 0 })) > 0 {
+		if v.records.awaitsAction(id) {
 			return false, nil
 		}
 	}
@@ -164,7 +173,7 @@ func (v *Inventory) Update(ctx context.Context) error {
 	err := v.followOwn(ctx)
 	if err == nil {
 		err = v.followOthers(ctx)
-		if errors.Is(err, errBudget) && !v.listed.IsZero() {
+		if errors.Is(err, errBudget) && v.listed {
 			return fmt.Errorf("%w: %w", ErrBehind, err)
 		}
 	}

@@ -26,10 +26,10 @@ func TestOutsideChangesShowWithinAMinuteWithoutAFullList(t *testing.T) {
 		mostOfRequests int
 	}{
 		{"nothing", 0, 0, 1},
-		{"one made", 1, 0, 1},
-		{"one deleted", 0, 1, 2},
-		{"as many made as deleted", 3, 3, 3},
-		{"more made than fit a page", 60, 10, 6},
+		{"one made", 1, 0, 2},
+		{"one deleted", 0, 1, 1},
+		{"as many made as deleted", 3, 3, 2},
+		{"more made than fit a page", 60, 10, 4},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -50,7 +50,7 @@ func TestOutsideChangesShowWithinAMinuteWithoutAFullList(t *testing.T) {
 	}
 }
 
-func TestChangesThatTheCountHidesShowLater(t *testing.T) {
+func TestAChangeOfLabelsShowsWhenItsPageHasItsTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newProject(t, 500)
 		p.all()
@@ -64,11 +64,11 @@ func TestChangesThatTheCountHidesShowLater(t *testing.T) {
 			}
 			return p.all()
 		}
-		if got := pass(5)[0].Status; got != hcloud.ServerStatusOff {
-			t.Errorf("after five minutes the stopped server is %s", got)
+		if got := pass(1)[0].Status; got != hcloud.ServerStatusOff {
+			t.Errorf("after a minute the stopped server is %s", got)
 		}
-		if got := pass(11)[1].Labels; len(got) > 0 {
-			t.Errorf("after a full list the server still has the labels %v", got)
+		if got := pass(49)[1].Labels; len(got) > 0 {
+			t.Errorf("after ten pages the server still has the labels %v", got)
 		}
 	})
 }

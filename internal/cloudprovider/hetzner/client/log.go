@@ -3,6 +3,7 @@ package hetznerclient
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -63,6 +64,10 @@ func (v *Inventory) followLog(ctx context.Context) error {
 	if !complete {
 		return v.listAll(ctx)
 	}
+	return v.applyLog(ctx, actions)
+}
+
+func (v *Inventory) applyLog(ctx context.Context, actions []*hcloud.Action) error {
 	if err := v.readUnknown(ctx, v.records.note(actions)); err != nil {
 		return err
 	}
@@ -77,7 +82,9 @@ func (v *Inventory) followLog(ctx context.Context) error {
 // readUnknown puts servers on record. New ones are on the first pages.
 func (v *Inventory) readUnknown(ctx context.Context, ids []int64) error {
 	if len(ids) > 1 {
-		if _, err := v.readPages(ctx, func(_ int, oldest int64) bool { return oldest > v.newest }); err != nil {
+		oldestWanted := slices.Min(ids)
+		more := func(read int, oldest int64) bool { return oldest > oldestWanted && read <= pages(len(ids)) }
+		if _, err := v.readPages(ctx, more); err != nil {
 			return err
 		}
 	}
@@ -90,7 +97,7 @@ func (v *Inventory) readUnknown(ctx context.Context, ids []int64) error {
 }
 
 func (v *Inventory) readLog(ctx context.Context) (actions []*hcloud.Action, complete bool, err error) {
-	for page := 1; v.log.known && page <= pages(v.total); page++ {
+	for page := 1; v.log.known && page <= pages(v.records.count()); page++ {
 		batch, last, err := v.logPage(ctx, page)
 		if err != nil {
 			return nil, false, err

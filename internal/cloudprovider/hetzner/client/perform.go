@@ -97,6 +97,6 @@ func (c *Client) start(ctx context.Context, l *lane, doing string, submit Submit
 		if known && l.queued.Load() > 0 {
 			expected *= queuedPolls
 		}
-		return c.actions.follow(raw, expected), nil
+		return c.actions.follow(raw, Idle, expected), nil
 	}
 }

@@ -41,7 +41,11 @@ type records struct {
 
 	mu      sync.Mutex
 	clock   version
-	servers map[int64]*record
+	servers recordSet
+	// byGroup holds the servers by their GroupLabel.
+	byGroup map[string]recordSet
+	// unsettled holds at least those that have actions or a time to be read again.
+	unsettled recordSet
 	// tombstones are the ids that Hetzner has said are gone. It never reuses one.
 	tombstones map[int64]tombstone
 	// doubts are the names of servers that a lost request may have made.
@@ -49,12 +53,15 @@ type records struct {
 	// accounted are the finished actions whose effects are on record.
 	accounted map[int64]time.Time
 	types     map[string]*hcloud.ServerType
+	// pruned is when old tombstones and actions were last forgotten.
+	pruned time.Time
 }
 
 func newRecords(backoff func(time.Duration) time.Duration) *records {
 	return &records{
 		backoff: backoff,
-		servers: map[int64]*record{}, tombstones: map[int64]tombstone{}, doubts: map[string]bool{},
+		servers: recordSet{}, byGroup: map[string]recordSet{}, unsettled: recordSet{},
+		tombstones: map[int64]tombstone{}, doubts: map[string]bool{},
 		accounted: map[int64]time.Time{}, types: map[string]*hcloud.ServerType{},
 	}
 }
@@ -91,7 +98,8 @@ func (r *records) absorb(asOf version, raw *hcloud.Server) {
 	} else if s.read > asOf {
 		return
 	}
-	s.ID, s.Name, s.Status, s.Labels, s.Attachments = raw.ID, raw.Name, raw.Status, raw.Labels, attachments(raw)
+	s.ID, s.Name, s.Status, s.Attachments = raw.ID, raw.Name, raw.Status, attachments(raw)
+	r.label(s, raw.Labels)
 	s.PublicIPv4 = !raw.PublicNet.IPv4.IsUnspecified()
 	s.read = asOf
 	if raw.ServerType != nil {
@@ -116,6 +124,7 @@ func (r *records) absorb(asOf version, raw *hcloud.Server) {
 	}
 	s.restless = cmp.Or(s.restless, time.Now())
 	s.reread = time.Now().Add(r.backoff(time.Since(s.restless)))
+	r.unsettled[s.ID] = s
 }
 
 // gone records Hetzner's word that a server no longer exists.
@@ -135,7 +144,7 @@ func (r *records) bury(id int64) {
 	// record until its group has heard why.
 	stillBeingMade := s.Failure != nil || len(s.actions) > 0
 	if s.Work == Deleting || !stillBeingMade {
-		delete(r.servers, id)
+		r.remove(id)
 		return
 	}
 	s.Dropped, s.Attachments, s.reread = true, nil, time.Time{}
@@ -144,7 +153,7 @@ func (r *records) bury(id int64) {
 func (r *records) distrust(s *record) {
 	s.version = r.tick()
 	if !s.Dropped {
-		s.reread = time.Now()
+		s.reread, r.unsettled[s.ID] = time.Now(), s
 	}
 }
 
@@ -152,16 +161,25 @@ func (r *records) distrust(s *record) {
 func (r *records) settle() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, s := range r.servers {
+	for id, s := range r.unsettled {
 		if len(s.actions) > 0 {
 			r.settleServer(s)
+		} else if s.reread.IsZero() {
+			delete(r.unsettled, id)
 		}
 	}
+	if time.Since(r.pruned) >= time.Minute {
+		r.prune()
+	}
+}
+
+func (r *records) prune() {
+	r.pruned = time.Now()
 	maps.DeleteFunc(r.accounted, func(_ int64, at time.Time) bool { return time.Since(at) > remember })
 	for id, g := range r.tombstones {
 		if time.Since(g.at) > remember {
 			delete(r.tombstones, id)
-			delete(r.servers, id)
+			r.remove(id)
 		}
 	}
 }
@@ -193,35 +211,9 @@ func (r *records) change(id int64, edit func(*record)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if s := r.servers[id]; s != nil {
-		s.version = r.tick()
+		s.version, r.unsettled[id] = r.tick(), s
 		edit(s)
 	}
-}
-
-// where returns the servers that match, oldest first.
-func (r *records) where(match func(*record) bool) []Server {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	var found []Server
-	for _, s := range r.servers {
-		if match(s) {
-			found = append(found, s.Server)
-		}
-	}
-	slices.SortFunc(found, func(a, b Server) int { return cmp.Compare(a.ID, b.ID) })
-	return found
-}
-
-// lookUp returns a server, and whether Hetzner has said that it is gone. The
-// server is zero if it is not on record.
-func (r *records) lookUp(id int64) (s Server, gone bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if known := r.servers[id]; known != nil {
-		s = known.Server
-	}
-	_, gone = r.tombstones[id]
-	return s, gone
 }
 
 func (r *records) doubt(name string, doubtful bool) {

@@ -2,54 +2,118 @@ package hetznerclient
 
 import (
 	"context"
-	"slices"
+	"errors"
 	"time"
-
-	"github.com/hetznercloud/hcloud-go/v2/hcloud"
-
-	"github.com/tidyscale/tidyscale/internal/cloudapi/budget"
 )
 
-const (
-	// logEvery is the number of refreshes after which the action log is read
-	// even though the count of servers is right.
-	logEvery = 5
-	// listPasses limits how often a first list that was torn is read again.
-	listPasses = 3
-)
+// pageEvery is the number of refreshes after which a page of servers is read.
+const pageEvery = 5
 
-// followOthers notices what others have done, by the cheapest read that can.
-// New servers are on the first page, newest first; a deletion shows in that
-// page's count, and the action log names its victim. Only a change of labels or
-// name leaves no trace, and waits for the next full list.
+// followOthers notices what others have done, by the cheapest read that can. The
+// action log shows every change but one of labels or name. For those, and as a check
+// on the log, the pages of servers are read in turn. So an idle hour costs the same
+// whatever the project's size.
 func (v *Inventory) followOthers(ctx context.Context) error {
-	if time.Since(v.counted) < v.interval {
+	if time.Since(v.checked) < v.interval {
 		return nil
 	}
-	// Full lists cost the same in an hour whatever the project's size.
-	if v.small() || time.Since(v.listed) > time.Duration(pages(v.total))*v.interval*3/2 {
+	if v.small() {
 		return v.listAll(ctx)
 	}
-	asOf, known := v.records.now(), v.newest
-	head, err := v.readPages(ctx, func(_ int, oldest int64) bool { return oldest > known })
+	actions, complete, err := v.readLog(ctx)
+	switch {
+	case errors.Is(err, errBudget):
+	case err != nil, !v.log.known:
+		err = v.followWithoutLog(ctx)
+	case complete:
+		err = v.applyLog(ctx, actions)
+	default:
+		err = v.listAll(ctx)
+	}
+	if err == nil && time.Since(v.paged) >= pageEvery*v.interval {
+		err = v.readStalest(ctx)
+	}
+	if err == nil {
+		v.checked = time.Now()
+	}
+	return err
+}
+
+// small is true while a full list costs about as much as following the log, and
+// until there has been one.
+func (v *Inventory) small() bool { return !v.listed || pages(v.records.count()) <= 2 }
+
+// followWithoutLog finds new servers on the first page, and a deletion in its count.
+// Everything else takes a full list.
+func (v *Inventory) followWithoutLog(ctx context.Context) error {
+	page, err := v.readPage(ctx, 1)
 	if err != nil {
 		return err
 	}
-	if !v.records.agrees(asOf, head.total, head.newest) || time.Since(v.logged) >= logEvery*v.interval {
+	if !v.records.agrees(page) || time.Since(v.logged) >= pageEvery*v.interval {
+		return v.listAll(ctx)
+	}
+	return nil
+}
+
+// readStalest reads the page of the server that has gone longest unread, and checks
+// the records against its count.
+func (v *Inventory) readStalest(ctx context.Context) error {
+	id, newer := v.records.stalest()
+	page, err := v.readPage(ctx, newer/pageSize+1)
+	if err != nil {
+		return err
+	}
+	// It has slid to another page, or has gone without a trace in the log.
+	if id != 0 && !v.records.readSince(id, page.asOf) {
+		if _, _, err := v.Read(ctx, id); err != nil {
+			return err
+		}
+	}
+	// The count may show a change that came just after the log was read.
+	if !v.records.agrees(page) {
 		if err := v.followLog(ctx); err != nil {
 			return err
 		}
 	}
-	if !v.records.agrees(asOf, head.total, head.newest) {
+	if !v.records.agrees(page) {
 		return v.listAll(ctx)
 	}
-	v.counted, v.total, v.newest = time.Now(), head.total, max(v.newest, head.newest)
+	v.paged = time.Now()
 	return nil
 }
 
-// agrees reports whether Hetzner's count of servers, from a read that began at
-// asOf and in which newest was the highest id, fits the records.
-func (r *records) agrees(asOf version, total int, newest int64) bool {
+// stalest returns the server that has gone longest unread, and how many are newer.
+func (r *records) stalest() (id int64, newer int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var read version
+	for _, s := range r.servers {
+		staler := id == 0 || s.read < read
+		if staler && !s.Dropped {
+			id, read = s.ID, s.read
+		}
+	}
+	for _, s := range r.servers {
+		if s.ID > id && !s.Dropped {
+			newer++
+		}
+	}
+	return id, newer
+}
+
+func (r *records) readSince(id int64, asOf version) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := r.servers[id]
+	return s != nil && s.read >= asOf
+}
+
+// agrees reports whether a page's count of servers, if it has one, fits the records.
+func (r *records) agrees(page serverPage) bool {
+	if !page.counted {
+		return true
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	certain, possible := 0, 0
@@ -59,133 +123,15 @@ func (r *records) agrees(asOf version, total int, newest int64) bool {
 		}
 		possible++
 		settled := s.Work == Idle && s.reread.IsZero()
-		predatesList := s.ID <= newest || s.version < asOf
-		if settled && predatesList {
+		predatesPage := s.ID <= page.newest || s.version < page.asOf
+		if settled && predatesPage {
 			certain++
 		}
 	}
 	for _, g := range r.tombstones {
-		if g.version > asOf {
+		if g.version > page.asOf {
 			possible++
 		}
 	}
-	return certain <= total && total <= possible
-}
-
-// small is true while a full list costs no more than the first page and the log.
-func (v *Inventory) small() bool { return pages(v.total) <= 2 }
-
-func pages(servers int) int { return (servers + pageSize - 1) / pageSize }
-
-func (v *Inventory) listAll(ctx context.Context) error {
-	first := v.listed.IsZero()
-	// No group can be observed until the first full list, so that may spend the reserved
-	// API budget.
-	if first && budget.Of(ctx) == budget.Normal {
-		ctx = budget.With(ctx, budget.Urgent)
-	}
-	position := v.log
-	if first || !v.small() {
-		// The list covers the log up to here. Without a position, each later
-		// use of the log becomes a full list.
-		position, _ = v.logEnd(ctx)
-	}
-	var (
-		asOf version
-		list listing
-		err  error
-	)
-	for range listPasses {
-		asOf = v.records.now()
-		list, err = v.readPages(ctx, func(int, int64) bool { return true })
-		if err != nil {
-			return err
-		}
-		// A deletion between two pages hides a live server. One that is on
-		// record is asked for below, but at first none is.
-		if !first || !list.torn {
-			break
-		}
-	}
-	for _, missed := range v.records.where(func(s *record) bool { return s.version < asOf && !s.Dropped && len(s.actions) == 0 }) {
-		if _, _, err := v.Read(ctx, missed.ID); err != nil {
-			return err
-		}
-	}
-	now := time.Now()
-	v.counted, v.logged, v.listed = now, now, now
-	v.total, v.newest, v.log = list.total, max(v.newest, list.newest), position
-	return nil
-}
-
-type listing struct {
-	total  int
-	newest int64
-	// torn is set if servers came or went between the pages.
-	torn bool
-}
-
-// readPages puts servers on record, newest first, for as long as more says so.
-func (v *Inventory) readPages(ctx context.Context, more func(pagesRead int, oldest int64) bool) (listing, error) {
-	var list listing
-	for page := 1; ; page++ {
-		asOf := v.records.now()
-		servers, reply, err := v.api.Server.List(ctx, hcloud.ServerListOpts{
-			ListOpts: hcloud.ListOpts{Page: page, PerPage: pageSize}, Sort: []string{"id:desc"},
-		})
-		if err != nil {
-			return list, ReadError(err, "listing servers")
-		}
-		v.records.saw(asOf, servers...)
-		total, last := len(servers), true
-		if p := reply.Meta.Pagination; p != nil {
-			total, last = p.TotalEntries, p.NextPage == 0
-		}
-		if page == 1 {
-			list.total = total
-		}
-		list.torn = list.torn || total != list.total
-		for _, s := range servers {
-			list.newest = max(list.newest, s.ID)
-		}
-		if last || len(servers) == 0 || !more(page, servers[len(servers)-1].ID) {
-			return list, nil
-		}
-	}
-}
-
-// reread renews the records that are no longer trusted. Those that are among
-// the newest, as after a scale-up, come a page at a time.
-func (v *Inventory) reread(ctx context.Context) error {
-	now := time.Now()
-	due := func(s *record) bool { return !s.reread.IsZero() && !s.reread.After(now) }
-	wanted := v.records.where(due)
-	if len(wanted) == 0 {
-		return nil
-	}
-	if n := pagesWorthReading(v.records.where(func(s *record) bool { return !s.Dropped }), wanted); n > 0 {
-		if _, err := v.readPages(ctx, func(read int, _ int64) bool { return read < n }); err != nil {
-			return err
-		}
-	}
-	for _, s := range v.records.where(due) {
-		if _, _, err := v.Read(ctx, s.ID); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// pagesWorthReading returns the number of pages that, with one request for each
-// wanted server beyond them, makes the fewest requests. Both lists are oldest first.
-func pagesWorthReading(all, wanted []Server) int {
-	best, cheapest := 0, len(wanted)
-	for n := 1; n <= pages(len(all)); n++ {
-		oldest := all[max(0, len(all)-n*pageSize)].ID
-		beyond := slices.IndexFunc(wanted, func(s Server) bool { return s.ID >= oldest })
-		if beyond >= 0 && n+beyond < cheapest {
-			best, cheapest = n, n+beyond
-		}
-	}
-	return best
+	return certain <= page.total && page.total <= possible
 }

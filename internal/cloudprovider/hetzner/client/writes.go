@@ -86,7 +86,7 @@ func (v *Inventory) begin(id int64, work Work, actions ...*hcloud.Action) {
 	var followed []*action
 	for _, raw := range actions {
 		after, _ := v.actions.expect(raw.Command)
-		followed = append(followed, v.actions.follow(raw, after))
+		followed = append(followed, v.actions.follow(raw, work, after))
 	}
 	v.records.change(id, func(r *record) { r.Work, r.actions, r.reread = work, followed, time.Time{} })
 }

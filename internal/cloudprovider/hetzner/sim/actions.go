@@ -99,5 +99,10 @@ func (c *Cloud) getActions(r *http.Request) reply {
 }
 
 func (c *Cloud) listServerActions(r *http.Request) reply {
-	return page(r, "actions", filter(c.log, func(a *action) bool { return a.resource.Type == "server" }), (*action).view)
+	statuses := r.URL.Query()["status"]
+	selected := func(a *action) bool {
+		hasStatus := len(statuses) == 0 || slices.Contains(statuses, a.view().Status)
+		return a.resource.Type == "server" && hasStatus
+	}
+	return page(r, "actions", filter(c.log, selected), (*action).view)
 }

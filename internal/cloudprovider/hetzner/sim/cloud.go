@@ -64,6 +64,7 @@ type Cloud struct {
 	firewall  string
 	// dropTargets makes a server's targets go with it.
 	dropTargets bool
+	noTotals    bool
 
 	balancersMade int
 }
@@ -170,6 +171,13 @@ func (c *Cloud) SetDuration(command string, d time.Duration) {
 func (c *Cloud) DropTargetsWithServers(drop bool) {
 	defer c.enter()()
 	c.dropTargets = drop
+}
+
+// OmitTotals makes total_entries and last_page null in every list, as the API
+// description allows.
+func (c *Cloud) OmitTotals() {
+	defer c.enter()()
+	c.noTotals = true
 }
 
 func pop(queue []string) (first string, rest []string) {

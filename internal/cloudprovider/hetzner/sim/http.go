@@ -113,11 +113,22 @@ func (c *Cloud) answer(header http.Header, r *http.Request, handle func(*http.Re
 		header.Set("RateLimit-Remaining", strconv.Itoa(int(c.budget)))
 		header.Set("RateLimit-Reset", strconv.FormatInt(time.Now().Unix()+int64(hourlyBudget-c.budget), 10))
 	}
+	if c.noTotals {
+		omitTotals(result)
+	}
 	body, err := json.Marshal(result.body)
 	if err != nil {
 		panic(err)
 	}
 	return result.status, body
+}
+
+func omitTotals(r reply) {
+	body, _ := r.body.(object)
+	meta, _ := body["meta"].(object)
+	if pagination, paged := meta["pagination"].(object); paged {
+		pagination["total_entries"], pagination["last_page"] = nil, nil
+	}
 }
 
 func withBody[T any](handle func(*http.Request, T) reply) func(*http.Request) reply {
