@@ -27,6 +27,9 @@ func printStatus(w io.Writer, status admin.Status) {
 	r.groups()
 	r.work()
 	r.troubles()
+	for _, wait := range status.RollbackWaits {
+		fmt.Fprintf(w, "A rollback must wait until %s: journal record %s needs format %d.\n", wait.Until, wait.Record, wait.Format)
+	}
 	if status.Leading {
 		fmt.Fprintf(w, "tidyscale %s is leading.\n", status.Version)
 	} else {

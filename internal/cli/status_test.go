@@ -11,6 +11,7 @@ import (
 	"github.com/tidyscale/tidyscale/internal/audit/guard"
 	"github.com/tidyscale/tidyscale/internal/daemon/admin"
 	"github.com/tidyscale/tidyscale/internal/daemon/engine"
+	"github.com/tidyscale/tidyscale/internal/journal"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
@@ -58,6 +59,16 @@ tidyscale v1 is leading.
 `
 	if diff := cmp.Diff(want, got.String()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestStatusSaysWhatARollbackMustWaitFor(t *testing.T) {
+	var got strings.Builder
+	wait := journal.RollbackWait{Record: "cleanup-hetzner", Wait: journal.Wait{Format: 2, Until: "no volume is being detached"}}
+	printStatus(&got, admin.Status{Status: engine.Status{RollbackWaits: []journal.RollbackWait{wait}}})
+	want := "A rollback must wait until no volume is being detached: journal record cleanup-hetzner needs format 2.\n"
+	if !strings.Contains(got.String(), want) {
+		t.Errorf("%q is not in:\n%s", want, &got)
 	}
 }
 

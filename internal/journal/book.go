@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,6 +36,7 @@ const writeTimeout = 4 * time.Second
 type Book[T Record[T]] struct {
 	store        Store
 	name, writer string
+	additions    additions
 	current      atomic.Pointer[T]
 
 	mu      sync.Mutex
@@ -58,7 +60,14 @@ type edit[T any] struct {
 
 // Open reads a record and claims it. A missing one is empty.
 func Open[T Record[T]](ctx context.Context, store Store, name string) (*Book[T], error) {
-	b := &Book[T]{store: store, name: name, writer: rand.Text(), writing: semaphore.NewWeighted(1), doubts: map[[sha256.Size]byte]bool{}}
+	added, err := additionsOf(reflect.TypeFor[T]())
+	if err != nil {
+		return nil, err
+	}
+	b := &Book[T]{
+		store: store, name: name, writer: rand.Text(), additions: added,
+		writing: semaphore.NewWeighted(1), doubts: map[[sha256.Size]byte]bool{},
+	}
 	ctx, cancel := context.WithTimeout(ctx, 2*writeTimeout)
 	defer cancel()
 	data, version, err := store.Read(ctx, name)
@@ -68,7 +77,7 @@ func Open[T Record[T]](ctx context.Context, store Store, name string) (*Book[T],
 	if _, err := b.adopt(data, version); err != nil {
 		return nil, err
 	}
-	if err := b.write(ctx, b.encoded); err != nil {
+	if err := b.write(ctx, b.Get(), b.encoded); err != nil {
 		return nil, fmt.Errorf("claiming journal record %s: %w", name, err)
 	}
 	return b, nil
@@ -166,7 +175,7 @@ func (b *Book[T]) commit(ctx context.Context, edits []*edit[T]) error {
 	if bytes.Equal(encoded, b.encoded) && len(b.doubts) == 0 {
 		return nil
 	}
-	if err := b.write(ctx, encoded); err != nil {
+	if err := b.write(ctx, &next, encoded); err != nil {
 		return err
 	}
 	b.encoded = encoded
@@ -174,18 +183,24 @@ func (b *Book[T]) commit(ctx context.Context, edits []*edit[T]) error {
 	return nil
 }
 
-func (b *Book[T]) write(ctx context.Context, encoded []byte) error {
-	data, err := seal(b.writer, encoded)
+func (b *Book[T]) write(ctx context.Context, record *T, encoded []byte) error {
+	waits := b.additions.waits(record)
+	data, err := seal(b.writer, encoded, waits)
 	if err != nil {
 		return err
 	}
 	version, err := b.store.Write(ctx, b.name, data, b.version)
 	switch {
-	case err == nil:
+	case errors.Is(err, ErrConflict):
+		return err
+	case err != nil:
+		b.doubts[sha256.Sum256(data)] = true
+	default:
 		b.version = version
 		clear(b.doubts)
-	case !errors.Is(err, ErrConflict):
-		b.doubts[sha256.Sum256(data)] = true
+	}
+	if tracker, ok := b.store.(*Tracker); ok {
+		tracker.note(b.name, waits, err != nil)
 	}
 	return err
 }
@@ -214,9 +229,9 @@ func (b *Book[T]) reload(ctx context.Context) error {
 func (b *Book[T]) adopt(data []byte, version string) (writer string, err error) {
 	var record T
 	if version != "" {
-		record, writer, err = unseal[T](data)
+		record, writer, err = unseal[T](data, b.additions.newestFormat())
 		if err != nil {
-			return "", fmt.Errorf("%w %s: %w; repair it, or delete it to forget its unfinished work", ErrUnreadable, b.name, err)
+			return "", fmt.Errorf("%w %s: %w; %s, or delete it to forget its unfinished work", ErrUnreadable, b.name, err, remedy(err))
 		}
 	}
 	b.encoded, err = json.Marshal(record)

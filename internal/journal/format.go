@@ -2,16 +2,16 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 )
 
 const (
-	// format is the version of the envelope and of every record in it.
-	format = 1
 	// Records stay readable with kubectl until they need the room.
 	compressAbove = 256 << 10
 	// A ConfigMap holds 1 MiB.
@@ -28,7 +28,10 @@ var (
 )
 
 type envelope struct {
+	// Format is the oldest that holds the record, so that older releases can read it.
 	Format int `json:"format"`
+	// Waits lets a release that can't read the record say why.
+	Waits []Wait `json:"rollbackWaits,omitempty"`
 	// Writer names the Book that opened the record last.
 	Writer string          `json:"writer"`
 	Record json.RawMessage `json:"record"`
@@ -36,8 +39,20 @@ type envelope struct {
 
 var gzipMagic = []byte{0x1f, 0x8b}
 
-func seal(writer string, record []byte) ([]byte, error) {
-	data := fmt.Appendf(nil, `{"format":%d,"writer":%q,"record":%s}`+"\n", format, writer, record)
+func seal(writer string, record []byte, waits []Wait) ([]byte, error) {
+	format, reasons := firstFormat, ""
+	for _, wait := range waits {
+		format = max(format, wait.Format)
+	}
+	if len(waits) > 0 {
+		encoded, err := json.Marshal(waits)
+		if err != nil {
+			return nil, err
+		}
+		reasons = `"rollbackWaits":` + string(encoded) + ","
+	}
+	// json.Marshal would scan the whole record once more.
+	data := fmt.Appendf(nil, `{"format":%d,%s"writer":%q,"record":%s}`+"\n", format, reasons, writer, record)
 	if len(data) <= compressAbove {
 		return data, nil
 	}
@@ -58,7 +73,32 @@ func seal(writer string, record []byte) ([]byte, error) {
 	return packed.Bytes(), nil
 }
 
-func unseal[T Record[T]](data []byte) (record T, writer string, err error) {
+// newerError means that a record is whole, and in a format that this release can't read.
+type newerError struct {
+	envelope
+	readable int
+}
+
+func (e newerError) Error() string {
+	return fmt.Sprintf("a newer tidyscale wrote it in format %d, and this one reads format %d", e.Format, e.readable)
+}
+
+// remedy tells an operator how to keep the work in a record that can't be read.
+func remedy(err error) string {
+	newer, ok := errors.AsType[newerError](err)
+	if !ok {
+		return "repair it"
+	}
+	var conditions []string
+	for _, wait := range newer.Waits {
+		if wait.Format > newer.readable {
+			conditions = append(conditions, wait.Until)
+		}
+	}
+	return "run the newer release until " + cmp.Or(strings.Join(conditions, " and "), "its work has finished")
+}
+
+func unseal[T Record[T]](data []byte, readable int) (record T, writer string, err error) {
 	if bytes.HasPrefix(data, gzipMagic) {
 		zip, err := gzip.NewReader(bytes.NewReader(data))
 		if err != nil {
@@ -74,9 +114,9 @@ func unseal[T Record[T]](data []byte) (record T, writer string, err error) {
 		return record, "", err
 	}
 	switch {
-	case e.Format > format:
-		return record, "", fmt.Errorf("a newer tidyscale wrote it in format %d, and this one reads format %d", e.Format, format)
-	case e.Format < 1 || len(e.Record) == 0:
+	case e.Format > readable:
+		return record, "", newerError{envelope: e, readable: readable}
+	case e.Format < firstFormat || len(e.Record) == 0:
 		return record, "", errors.New("it has no format or no record")
 	}
 	// A field that was skipped here would be lost with the next write.

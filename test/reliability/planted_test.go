@@ -22,7 +22,7 @@ type edits []struct{ correct, wrong string }
 var bugs = []bug{
 	{
 		"acknowledge without writing the journal", "internal/journal/book.go",
-		edits{{"if err := b.write(ctx, encoded); err != nil {\n\t\treturn err\n\t}\n\tb.encoded", "b.encoded"}},
+		edits{{"if err := b.write(ctx, &next, encoded); err != nil {\n\t\treturn err\n\t}\n\tb.encoded", "b.encoded"}},
 	},
 	{
 		"send a change although the journal write failed", "nodegroups/loop.go",

@@ -43,7 +43,8 @@ type Engine struct {
 
 	cleaners []*cleanup.Cleaner
 	guards   []*guard.Guard
-	leading  atomic.Bool
+	// term is the journal while this replica leads, and otherwise nil.
+	term atomic.Pointer[journal.Tracker]
 }
 
 // New makes no request.
@@ -89,15 +90,16 @@ func (e *Engine) Survey(ctx context.Context) error { return e.Groups.Survey(ctx)
 // Lead does all the work until ctx ends, and returns when the work has
 // stopped. It may be called again for a later term.
 func (e *Engine) Lead(ctx context.Context, store journal.Store) {
-	e.leading.Store(true)
-	defer e.leading.Store(false)
+	tracked := journal.Track(store)
+	e.term.Store(tracked)
+	defer e.term.Store(nil)
 	var parts sync.WaitGroup
 	for i := range e.cleaners {
-		parts.Go(func() { e.cleaners[i].Run(ctx, store) })
+		parts.Go(func() { e.cleaners[i].Run(ctx, tracked) })
 		parts.Go(func() { e.Sweepers[i].Run(ctx) })
 		parts.Go(func() { e.guards[i].Run(ctx) })
 	}
-	e.Groups.Lead(ctx, store)
+	e.Groups.Lead(ctx, tracked)
 	parts.Wait()
 }
 
@@ -110,11 +112,16 @@ type Status struct {
 	Cleanup  []cleanup.Status  `json:"cleanup"`
 	Sweeps   []sweep.Status    `json:"sweeps"`
 	Guards   []guard.Status    `json:"guards"`
+	// RollbackWaits is the work that an older release could not take over.
+	RollbackWaits []journal.RollbackWait `json:"rollbackWaits,omitempty"`
 }
 
 // Status reads from memory.
 func (e *Engine) Status() Status {
-	status := Status{Leading: e.leading.Load(), Groups: e.Groups.Status(), Troubles: e.Groups.Troubles()}
+	status := Status{Groups: e.Groups.Status(), Troubles: e.Groups.Troubles()}
+	if term := e.term.Load(); term != nil {
+		status.Leading, status.RollbackWaits = true, term.RollbackWaits()
+	}
 	for i := range e.cleaners {
 		status.Cleanup = append(status.Cleanup, e.cleaners[i].Status())
 		status.Sweeps = append(status.Sweeps, e.Sweepers[i].Status())

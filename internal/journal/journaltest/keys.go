@@ -3,49 +3,78 @@ package journaltest
 import (
 	"cmp"
 	"encoding"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
 	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	gocmp "github.com/google/go-cmp/cmp"
+
+	"github.com/tidyscale/tidyscale/internal/journal"
 )
 
-// HasReleasedKeys checks that a record has exactly the JSON keys that
-// format1.keys in dir lists. An older release refuses a key that it doesn't know,
-// so a new key needs a new format.
+// HasReleasedKeys checks that a record has exactly the JSON keys that each
+// formatN.keys in dir lists. An older release refuses a key that it doesn't know,
+// so a new key needs the tags of a format that has no such file yet.
 func HasReleasedKeys[T any](t *testing.T, dir string) {
 	t.Helper()
-	released, err := os.ReadFile(filepath.Join(dir, "format1.keys"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	keys := keysOf(reflect.TypeFor[T](), "")
-	slices.Sort(keys)
-	if diff := gocmp.Diff(strings.Fields(string(released)), keys); diff != "" {
-		t.Errorf("keys (-released +now):\n%s", diff)
+	if err := compareKeys(reflect.TypeFor[T](), os.DirFS(dir)); err != nil {
+		t.Error(err)
 	}
 }
 
-// keysOf returns the path of each value that a type is written with.
-func keysOf(typ reflect.Type, path string) []string {
-	for typ.Kind() == reflect.Pointer || typ.Kind() == reflect.Slice {
+func compareKeys(record reflect.Type, dir fs.FS) error {
+	keys := keysByFormat{}
+	if err := keys.add(record, "", 1); err != nil {
+		return err
+	}
+	for format := 1; ; format++ {
+		released, err := fs.ReadFile(dir, fmt.Sprintf("format%d.keys", format))
+		if errors.Is(err, fs.ErrNotExist) && format > 1 {
+			if newest := slices.Max(slices.Collect(maps.Keys(keys))); newest > format {
+				return fmt.Errorf("a field has format %d, and the next one is %d", newest, format)
+			}
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if diff := gocmp.Diff(strings.Fields(string(released)), slices.Sorted(slices.Values(keys[format]))); diff != "" {
+			return fmt.Errorf("format %d is released, so a new field needs format and until tags; see CONTRIBUTING.md (-released +now):\n%s", format, diff)
+		}
+	}
+}
+
+// keysByFormat holds the path of each value that a type is written with.
+type keysByFormat map[int][]string
+
+func (keys keysByFormat) add(typ reflect.Type, path string, format int) error {
+	for slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map}, typ.Kind()) {
 		typ = typ.Elem()
 	}
 	if typ.Kind() != reflect.Struct || typ.Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
-		return []string{path}
+		keys[format] = append(keys[format], path)
+		return nil
 	}
-	var keys []string
 	for field := range typ.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		wait, err := journal.WaitOf(field)
 		switch {
+		case err != nil:
 		case field.Anonymous && name == "":
-			keys = append(keys, keysOf(field.Type, path)...)
+			// Its fields are written as the outer struct's, whatever its own tags say.
+			err = keys.add(field.Type, path, format)
 		case field.IsExported() && name != "-":
-			keys = append(keys, keysOf(field.Type, path+"."+cmp.Or(name, field.Name))...)
+			err = keys.add(field.Type, path+"."+cmp.Or(name, field.Name), max(format, wait.Format))
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return keys
+	return nil
 }
