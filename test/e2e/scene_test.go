@@ -53,13 +53,15 @@ type scene struct {
 	cluster    *stage.Cluster
 	kubelets   *stage.Kubelets
 	kubeconfig string
+	// binary is the tidyscale that serve starts.
+	binary string
 	// spared, if set, picks the writes that atNextWrite lets pass.
 	spared func(*http.Request) bool
 }
 
 // newScene runs kubelets for the cloud's machines and for any further fleets.
 func newScene(t *testing.T, world sim.World, further ...stage.Fleet) *scene {
-	s := &scene{t: t, Cloud: stage.NewCloud(t, world), cluster: stage.BorrowCluster(t)}
+	s := &scene{t: t, Cloud: stage.NewCloud(t, world), cluster: stage.BorrowCluster(t), binary: stage.Binary(t)}
 	s.kubeconfig = s.cluster.Admit(t, kube.DefaultInstance, kube.Features{Scaling: true, ConfigMapJournal: true, ReadServices: true})
 	s.cluster.AddService(t, world.Service())
 	s.kubelets = s.cluster.RunKubelets(t, append(further, world)...)
@@ -76,7 +78,7 @@ func (s *scene) serve(flags ...string) *stage.Server {
 
 func (s *scene) serveWith(env map[string]string, flags ...string) *stage.Server {
 	s.t.Helper()
-	server := stage.Serve(s.t, env, append(flags, "--kubeconfig="+s.kubeconfig, "--pod-cidr="+stage.PodCIDR)...)
+	server := stage.ServeBinary(s.t, s.binary, env, append(flags, "--kubeconfig="+s.kubeconfig, "--pod-cidr="+stage.PodCIDR)...)
 	s.t.Cleanup(func() {
 		if strings.Contains(server.Output(), "is forbidden") {
 			s.t.Error("tidyscale needs more rights than it asks for")

@@ -15,38 +15,40 @@ import (
 )
 
 func TestSIGKILLAtEachWriteLosesAndRepeatsNothing(t *testing.T) {
-	onEachCloud(t, func(t *testing.T, cloud string) {
-		onEachStore(t, cloud, func(k *killer) {
-			victim := k.Members(workers)[1]
-			k.through(func() error { return k.remove(k.server, victim) }, func() error { return k.HasSize(workers, 2) })
-			k.awaitWorkers(k.server, 2)
-			k.through(func() error { return k.increase(k.server, 2) }, func() error { return k.HasSize(workers, 4) })
-			k.awaitWorkers(k.server, 4)
-			k.awaitTidy()
-			k.wantHistory(5, victim)
-		})
-	})
+	onEachCloud(t, func(t *testing.T, cloud string) { onEachStore(t, cloud, nil, (*killer).shrinkAndGrow) })
 }
 
 func TestSIGKILLInAFailedDeletionStillRestoresTheBackend(t *testing.T) {
 	t.Parallel()
-	onEachStore(t, "hetzner", func(k *killer) {
-		// A kill around the refusal itself leaves it in doubt for two minutes, so
-		// that is left to the tests in simulated time.
-		k.watchJournal = false
-		k.spared = func(r *http.Request) bool { return r.Method == http.MethodDelete }
-		victim := k.Members(workers)[1]
-		k.Protect(victim.ID)
-		k.through(func() error { return k.remove(k.server, victim) }, func() error {
-			if !strings.Contains(k.journal(), `"end":"failed"`) {
-				return errors.New("the deletion has not failed")
-			}
-			return nil
-		})
-		k.awaitWorkers(k.server, 3)
-		k.awaitTidy()
-		k.wantHistory(3)
+	onEachStore(t, "hetzner", nil, (*killer).failToDelete)
+}
+
+func (k *killer) shrinkAndGrow() {
+	victim := k.Members(workers)[1]
+	k.through(func() error { return k.remove(k.server, victim) }, func() error { return k.HasSize(workers, 2) })
+	k.awaitWorkers(k.server, 2)
+	k.through(func() error { return k.increase(k.server, 2) }, func() error { return k.HasSize(workers, 4) })
+	k.awaitWorkers(k.server, 4)
+	k.awaitTidy()
+	k.wantHistory(5, victim)
+}
+
+func (k *killer) failToDelete() {
+	// A kill around the refusal itself leaves it in doubt for two minutes, so
+	// that is left to the tests in simulated time.
+	k.watchJournal = false
+	k.spared = func(r *http.Request) bool { return r.Method == http.MethodDelete }
+	victim := k.Members(workers)[1]
+	k.Protect(victim.ID)
+	k.through(func() error { return k.remove(k.server, victim) }, func() error {
+		if !strings.Contains(k.journal(), `"end":"failed"`) {
+			return errors.New("the deletion has not failed")
+		}
+		return nil
 	})
+	k.awaitWorkers(k.server, 3)
+	k.awaitTidy()
+	k.wantHistory(3)
 }
 
 // killer kills tidyscale at every write to the cloud, before it learns the
@@ -57,13 +59,16 @@ type killer struct {
 	// stateDir is empty if the journal is in ConfigMaps.
 	stateDir     string
 	watchJournal bool
+	// releases, if there are any, take turns at each start.
+	releases []string
+	starts   int
 }
 
-func onEachStore(t *testing.T, cloud string, test func(*killer)) {
+func onEachStore(t *testing.T, cloud string, releases []string, test func(*killer)) {
 	for _, store := range []string{"configmaps", "directory"} {
 		t.Run(store, func(t *testing.T) {
 			t.Parallel()
-			k := &killer{scene: newScene(t, worlds[cloud](layout(threeWorkers))), watchJournal: true}
+			k := &killer{scene: newScene(t, worlds[cloud](layout(threeWorkers))), watchJournal: true, releases: releases}
 			if store == "directory" {
 				k.stateDir = t.TempDir()
 			}
@@ -75,6 +80,10 @@ func onEachStore(t *testing.T, cloud string, test func(*killer)) {
 
 func (k *killer) start() *stage.Server {
 	k.expireLease()
+	if len(k.releases) > 0 {
+		k.binary = k.releases[k.starts%len(k.releases)]
+	}
+	k.starts++
 	if k.stateDir == "" {
 		return k.serve()
 	}

@@ -4,8 +4,8 @@
 // Everything binds to loopback, and is stopped when its test ends.
 //
 // kube-apiserver and etcd come from PATH. The variables TIDYSCALE,
-// CLUSTER_AUTOSCALER, HCLOUD_CCM, LINODE_CCM and OPENSTACK_CCM hold the absolute
-// paths of the other programs.
+// TIDYSCALE_PREVIOUS, CLUSTER_AUTOSCALER, HCLOUD_CCM, LINODE_CCM and OPENSTACK_CCM
+// hold the absolute paths of the other programs.
 package stage
 
 import (
