@@ -103,9 +103,9 @@ func list[T interface{ id() string }](n *Network, r *http.Request, key string, a
 	if limit, err := strconv.Atoi(query.Get("limit")); err == nil && limit > 0 {
 		size = min(size, limit)
 	}
-	page, links := []object{}, []object{}
+	page, links := []encodedFields{}, []object{}
 	for _, item := range all {
-		fields := asObject(item)
+		fields := fieldsOf(item)
 		matches, unknown := filter(fields, query)
 		if unknown != "" {
 			return refuse(http.StatusBadRequest, "HTTPBadRequest", "['%s'] is invalid attribute for filtering", unknown)
@@ -114,7 +114,7 @@ func list[T interface{ id() string }](n *Network, r *http.Request, key string, a
 			continue
 		}
 		if wanted := query["fields"]; wanted != nil {
-			maps.DeleteFunc(fields, func(name string, _ any) bool { return !slices.Contains(wanted, name) })
+			maps.DeleteFunc(fields, func(name string, _ json.RawMessage) bool { return !slices.Contains(wanted, name) })
 		}
 		page = append(page, fields)
 		if len(page) == size {
@@ -137,17 +137,26 @@ func asObject(item any) (fields object) {
 	return fields
 }
 
-func filter(fields object, query url.Values) (matches bool, unknown string) {
+// encodedFields is an object whose values are left as JSON, since a list reads few of them.
+type encodedFields map[string]json.RawMessage
+
+func fieldsOf(item any) (fields encodedFields) {
+	raw, _ := json.Marshal(item)
+	_ = json.Unmarshal(raw, &fields)
+	return fields
+}
+
+func filter(fields encodedFields, query url.Values) (matches bool, unknown string) {
 	matches = true
 	for name, values := range query {
 		if name == "fields" || name == "limit" || name == "marker" {
 			continue
 		}
-		value, ok := fields[name].(string)
-		if !ok {
+		var value *string
+		if json.Unmarshal(fields[name], &value) != nil || value == nil {
 			return false, name
 		}
-		matches = matches && slices.Contains(values, value)
+		matches = matches && slices.Contains(values, *value)
 	}
 	return matches, ""
 }
