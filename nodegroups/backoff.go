@@ -49,9 +49,35 @@ func (b backoff) String() string {
 		b.until().UTC().Format(time.RFC3339), b.Failures)
 }
 
+// joinFailure has the members that the group had at its latest failure. The
+// autoscaler may delete them in several calls, with a scale-up in between, and they
+// are still one failure. After a restart it has those that were found then.
+type joinFailure struct {
+	at      time.Time
+	members *snapshot
+}
+
+func (f joinFailure) follow(b backoff, now *snapshot) joinFailure {
+	switch {
+	case b.Failures == 0:
+		return joinFailure{}
+	case !b.Last.Equal(f.at):
+		return joinFailure{at: b.Last, members: now}
+	}
+	return f
+}
+
+func (f joinFailure) includes(m Member) bool {
+	if f.members == nil {
+		return false
+	}
+	_, found := f.members.find(m)
+	return found
+}
+
 // countJoinFailure notes that a machine is being deleted for never having joined.
-func (t *txn) countJoinFailure() {
-	if t.Backoff.Counted {
+func (t *txn) countJoinFailure(m Member) {
+	if t.Backoff.Counted || t.lastFailure.includes(m) {
 		return
 	}
 	t.Backoff = backoff{Failures: t.Backoff.Failures + 1, Last: t.now, Counted: true}

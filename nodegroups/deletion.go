@@ -15,7 +15,7 @@ type deletion struct {
 	At     time.Time     `json:"at"`
 	// Drained is set if the Node had the autoscaler's taint. The deletion is withdrawn
 	// if that is lifted. Unjoined is set if no Node was named. The deletion is withdrawn
-	// if a Ready Node appears on the machine.
+	// if a Node appears on the machine.
 	Drained  bool `json:"drained,omitempty"`
 	Unjoined bool `json:"unjoined,omitempty"`
 	delivery
@@ -86,8 +86,8 @@ func (d deletion) calledOff() bool { return d.End == failed || d.End == withdraw
 // pass to another.
 func (d deletion) is(m Member) bool { return d.Member.Key == m.Key && d.Member.ID == m.ID }
 
-// markForDeletion records a member's deletion, in place of one that was called off.
-// It starts as Unjoined, so that it spares a Ready Node unless a caller has named that.
+// markForDeletion records a member's deletion, in place of one that was called off. It
+// starts as Unjoined, so that it spares a Node that no caller has named.
 func (t *txn) markForDeletion(m Member, node *machine.Node) *deletion {
 	t.Deletions = slices.DeleteFunc(t.Deletions, func(d deletion) bool { return d.calledOff() && d.is(m) })
 	t.Deletions = append(t.Deletions, deletion{Member: m, Node: node, At: t.now, Unjoined: true})

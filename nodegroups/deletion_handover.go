@@ -2,6 +2,7 @@ package nodegroups
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -68,7 +69,12 @@ func (g *group) announce(ctx context.Context, d deletion) (done bool) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	err := g.provider.cluster.Uncordon(ctx, d.Node)
+	var err error
+	// A frozen group shields all its Nodes, by its minimum.
+	if g.current().record().Frozen == "" {
+		err = g.spare(ctx, d.Node)
+	}
+	err = errors.Join(err, g.provider.cluster.Uncordon(ctx, d.Node))
 	if err != nil {
 		g.warn("Node %s stays and can't be made schedulable again: %v", d.Node.Name, err)
 	}

@@ -32,7 +32,11 @@ func (p *Provider) Delete(ctx context.Context, id string, refs []NodeRef) error 
 		}
 	}
 	return p.request(ctx, id, func(g *group, t *txn) error {
-		return t.acceptDeletions(refs, others, g.current().checkOpen(t.record, t.now))
+		err := t.acceptDeletions(refs, others, g.current().checkOpen(t.record, t.now))
+		if t.inDoubt != nil {
+			g.spareLater(t.inDoubt)
+		}
+		return err
 	})
 }
 
@@ -41,11 +45,18 @@ func (p *Provider) Delete(ctx context.Context, id string, refs []NodeRef) error 
 // be cancelled.
 func (t *txn) acceptDeletions(refs []NodeRef, others []*view, closed error) error {
 	v := t.view()
+	whole := t.abandonsWholeGroup(refs)
+	if whole {
+		refs = t.withoutJoined(v, refs)
+	}
 	victims := map[int]NodeRef{}
 	var cancelled []string
 	for _, ref := range refs {
 		at, err := t.identify(v, ref, others)
 		switch {
+		case errors.Is(err, machine.ErrAmbiguous):
+			t.inDoubt = t.nodes.Named(ref.Name)
+			fallthrough
 		case err != nil:
 			return fmt.Errorf("node %q (provider ID %q): %w", ref.Name, ref.ProviderID, err)
 		case at.launch != nowhere:
@@ -61,7 +72,7 @@ func (t *txn) acceptDeletions(refs []NodeRef, others []*view, closed error) erro
 	if closed != nil {
 		return closed
 	}
-	if err := t.checkMinimum(v, victims); err != nil {
+	if err := t.checkMinimum(v, victims); err != nil && !whole {
 		return err
 	}
 	for _, i := range slices.Sorted(maps.Keys(victims)) {
@@ -75,7 +86,7 @@ func (t *txn) acceptDeletions(refs []NodeRef, others []*view, closed error) erro
 		cancelled = append(cancelled, m.Key)
 		t.emit(event.DeletionAccepted, node, "%s will be deleted", m.label())
 		if ref.Annotations[fakeNodeReason] == unregistered && m.ID != "" {
-			t.countJoinFailure()
+			t.countJoinFailure(m)
 		}
 	}
 	t.cancelLaunches(cancelled)
@@ -105,13 +116,21 @@ func (t *txn) identify(v *view, ref NodeRef, others []*view) (location, error) {
 	case t.nodesErr != nil:
 		return nothing, fmt.Errorf("%w: its identity can't be checked: %w", ErrUnavailable, t.nodesErr)
 	}
-	if err := crossCheck(ref, t.nodes, v, others); err != nil {
+	if err := crossCheck(ref, at.member, t.nodes, v, others); err != nil {
 		return nothing, fmt.Errorf("%w: %w", ErrRefused, err)
 	}
-	if ready := t.memberNodes().ready(at.member); ready != nil && ref.isFakeNode() {
-		return nothing, fmt.Errorf("%w: Node %s is Ready on that machine and has not been drained; check the Node's spec.providerID", ErrRefused, ready.Name)
+	if node := t.memberNodes().joined(at.member); node != nil && ref.isFakeNode() {
+		return nothing, errUndrained(node)
 	}
 	return at, t.recentRefusal(t.snapshot.Members[at.member].Key, t.now)
+}
+
+func errUndrained(node *machine.Node) error {
+	state := "is registered"
+	if node.Ready {
+		state = "is Ready"
+	}
+	return fmt.Errorf("%w: Node %s %s on that machine and has not been drained; check the Node's spec.providerID", ErrRefused, node.Name, state)
 }
 
 // recentRefusal is the answer to deleting a member whose deletion has just failed.

@@ -55,23 +55,33 @@ func (t *txn) nextDeletionStep(d *deletion) step {
 	case phase == deletionAccepted:
 		return failNeverApplied
 
-	// The waits before a request. A new one goes at the end, beside detaching, so that
-	// it never holds back the repeat of a resize. Name it in whyPending too.
-	case t.nodesErr != nil, t.reasonToCancel(d) != "":
-		// Pods may be back on the Node.
-		return wait
-	case !d.Retry.Due(t.now):
-		return wait
-	case t.Resize != nil && phase == deletionPending:
-		// Heat deletes the wrong member when two resizes overlap.
-		return wait
-	case t.Resize != nil:
-		// It is part of that resize, and has been through the waits below.
-		return send
-	case t.detaching(d):
+	case t.reasonToWait(d) != "":
 		return wait
 	}
 	return send
+}
+
+// reasonToWait says what a deletion that is to be sent waits for, or is empty. A
+// new wait goes at the end, so that it never holds back the repeat of a resize.
+func (t *txn) reasonToWait(d *deletion) string {
+	switch {
+	case t.nodesErr != nil:
+		// Pods may be back on the Node.
+		return "waiting for the Node watch"
+	case t.reasonToCancel(d) != "":
+		return "waiting for the outcome of an earlier request"
+	case !d.Retry.Due(t.now):
+		return askingTheCloud
+	case t.Resize != nil && d.phase() == deletionPending:
+		// Heat deletes the wrong member when two resizes overlap.
+		return waitingForResize
+	case t.Resize != nil:
+		// It is part of that resize, and has been through the waits below.
+		return ""
+	case t.detaching(d):
+		return "leaving load balancers"
+	}
+	return ""
 }
 
 // advanceDeletions takes each deletion's next step, if that only edits the
@@ -114,7 +124,7 @@ func (t *txn) deletionExpired(d *deletion) bool {
 // reasonToCancel says why deleting a listed member would now kill pods, or is empty.
 func (t *txn) reasonToCancel(d *deletion) string {
 	position, _ := t.snapshot.find(d.Member)
-	if d.Unjoined && t.memberNodes().ready(position) != nil {
+	if d.Unjoined && t.memberNodes().joined(position) != nil {
 		return "it has joined the cluster after all, and has not been drained"
 	}
 	if !d.Drained || t.nodesErr != nil {

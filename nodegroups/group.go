@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -19,6 +20,7 @@ type group struct {
 	cloud    *Cloud
 	provider *Provider
 	wake     chan struct{}
+	log      *slog.Logger
 
 	mu sync.Mutex
 	state
@@ -31,6 +33,7 @@ var errNotLeading = fmt.Errorf("%w: this replica does not hold the Lease yet", E
 
 func newGroup(p *Provider, cloud *Cloud, spec Spec) *group {
 	g := &group{id: spec.ID, driver: spec.Driver, cloud: cloud, provider: p, wake: make(chan struct{}, 1)}
+	g.log = cmp.Or(cloud.Log, slog.New(slog.DiscardHandler)).With("cloud", cloud.Name, "group", spec.ID)
 	g.configure(spec)
 	return g
 }
@@ -78,7 +81,7 @@ func (g *group) begin(s state, r *record) *txn {
 	_, takesNames := g.driver.(Namer)
 	t := &txn{
 		record: r, spec: s.spec, naming: g.cloud.Naming, takesNames: takesNames, now: time.Now(), snapshot: s.snapshot,
-		cleanup: g.cloud.Cleaner, routeWaits: map[time.Time]bool{},
+		cleanup: g.cloud.Cleaner, routeWaits: map[time.Time]bool{}, uptime: s.uptime, lastFailure: s.lastFailure,
 	}
 	t.nodes, t.nodesErr = g.provider.nodes()
 	if s.snapshot.term == s.term {
@@ -113,10 +116,14 @@ func (g *group) update(ctx context.Context, decide func(*txn) error) error {
 	if refusal != nil {
 		return refusal
 	}
-	g.change(func(s *state) { s.writeErr = err })
+	// A caller that hangs up says nothing about the journal.
+	if err == nil || ctx.Err() == nil {
+		g.change(func(s *state) { s.writeErr = err })
+	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
+	g.change(func(s *state) { s.lastFailure = s.lastFailure.follow(s.record().Backoff, t.snapshot) })
 	for _, e := range t.events {
 		g.emit(e)
 	}

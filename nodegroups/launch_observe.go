@@ -33,7 +33,7 @@ func (t *txn) observeLaunch(l *launch, position int, leaving bool) (finished boo
 		t.failLaunch(l, newFailure("Deleted", "the machine was deleted while it was being created", false))
 	case leaving:
 		return cancelled
-	case t.memberNodes().ready(position) != nil:
+	case t.memberNodes().joined(position) != nil:
 		// Pods may be running on it, wanted or not.
 		return true
 	case !l.open():

@@ -61,6 +61,9 @@ func (p *Provider) Decrease(ctx context.Context, id string, delta int) error {
 	if err == nil || errors.Is(err, ErrUnknownGroup) || errors.Is(err, errNotLeading) {
 		return err
 	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	// An error would stop every group. The autoscaler sees that the target is
 	// unchanged, and asks again.
 	p.events(event.Event{Reason: event.GroupTrouble, Warning: true, Group: id, Message: "Nothing was cancelled: " + err.Error()})
@@ -72,12 +75,10 @@ func (p *Provider) Decrease(ctx context.Context, id string, delta int) error {
 func (t *txn) decrease(count int) {
 	v := t.view()
 	var launches, members []int
-	// Cheapest first: what the cloud has never heard of.
-	for _, sent := range []bool{false, true} {
-		for i, l := range slices.Backward(t.Launches) {
-			if l.sent() == sent && v.awaited(l) && len(launches) < count {
-				launches = append(launches, i)
-			}
+	for i, l := range slices.Backward(t.Launches) {
+		// Once a request has left, the machine may exist, and a decrease deletes none.
+		if !l.inFlight() && v.awaited(l) && len(launches) < count {
+			launches = append(launches, i)
 		}
 	}
 	for i, m := range slices.Backward(t.snapshot.Members) {

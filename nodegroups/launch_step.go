@@ -49,16 +49,24 @@ func (t *txn) nextLaunchStep(l *launch) step {
 	case invisible, listed && t.snapshot.Members[position].State != Stopped:
 		return wait
 
-	// The waits before a request. A new one goes among these.
-	case !l.Retry.Due(t.now):
-		return wait
-	case t.Resize != nil:
-		// If the launch is part of that resize, resize.go repeats it.
-		return wait
-	case t.mayInheritRoute(l.At):
+	case t.reasonToDelay(l) != "":
 		return wait
 	}
 	return send
+}
+
+// reasonToDelay says what a launch that is to be sent waits for, or is empty.
+func (t *txn) reasonToDelay(l *launch) string {
+	switch {
+	case !l.Retry.Due(t.now):
+		return askingTheCloud
+	case t.Resize != nil:
+		// If the launch is part of that resize, resize.go repeats it.
+		return waitingForResize
+	case t.mayInheritRoute(l.At):
+		return "waiting for old routes to go"
+	}
+	return ""
 }
 
 // advanceLaunches takes each launch's next step, if that only edits the record.

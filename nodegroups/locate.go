@@ -103,10 +103,10 @@ func (v *view) alreadyAsked(n *machine.Node) bool {
 
 // crossCheck looks for evidence against a node being the member that its
 // provider ID names, beyond what one group's index can see.
-func crossCheck(ref NodeRef, nodes *machine.Nodes, own *view, others []*view) error {
+func crossCheck(ref NodeRef, position int, nodes *machine.Nodes, own *view, others []*view) error {
 	watched := nodes.Named(ref.Name)
-	if watched == nil {
-		return nil
+	if err := own.checkNames(ref, position, watched); err != nil || watched == nil {
+		return err
 	}
 	bothNameMachines := !machine.NamesNoMachine(ref.ProviderID) && !machine.NamesNoMachine(watched.ProviderID)
 	if bothNameMachines && ref.ProviderID != watched.ProviderID {
@@ -116,11 +116,40 @@ func crossCheck(ref NodeRef, nodes *machine.Nodes, own *view, others []*view) er
 			return fmt.Errorf("%w: the request says %s, and the Node has provider ID %s", machine.ErrAmbiguous, ref.ProviderID, watched.ProviderID)
 		}
 	}
+	// The request's provider ID may name no machine although the Node's does.
+	runsOn, _ := own.naming.Parse(watched.ProviderID)
+	if !machine.NamesNoMachine(watched.ProviderID) && runsOn != own.snapshot.Members[position].ID {
+		return fmt.Errorf("%w: the Node has provider ID %s, which is another machine's", machine.ErrAmbiguous, watched.ProviderID)
+	}
 	for _, other := range others {
 		if match, err := other.snapshot.index.Find(&machine.Node{SystemUUID: watched.SystemUUID}); err == nil {
 			return fmt.Errorf("%w: its SystemUUID %s is that of member %s of group %s",
 				machine.ErrAmbiguous, watched.SystemUUID, other.snapshot.Members[match.Position].Key, other.group)
 		}
+	}
+	return nil
+}
+
+// checkNames refuses a request whose name and provider ID are those of two machines.
+// watched is the Node of that name, or nil.
+func (v *view) checkNames(ref NodeRef, position int, watched *machine.Node) error {
+	if ref.Name == "" || ref.isFakeNode() {
+		return nil
+	}
+	providerID := ref.ProviderID
+	if providerID == "" && watched != nil {
+		providerID = watched.ProviderID
+	}
+	// k3s and RKE2 write the Node's own name after the scheme.
+	_, repeated, _ := strings.Cut(providerID, "://")
+	if providerID != "" && machine.NamesNoMachine(providerID) && !strings.EqualFold(repeated, ref.Name) {
+		return fmt.Errorf("%w: its provider ID %s holds another name", machine.ErrAmbiguous, providerID)
+	}
+	// A Node may well be named after another server, if Kubernetes itself says so.
+	confirmed := watched != nil && watched.ProviderID == providerID
+	namesake, err := v.snapshot.index.Find(&machine.Node{Name: ref.Name})
+	if err == nil && namesake.Position != position && !confirmed {
+		return fmt.Errorf("%w: its name is that of member %s", machine.ErrAmbiguous, v.snapshot.Members[namesake.Position].Key)
 	}
 	return nil
 }

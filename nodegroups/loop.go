@@ -34,6 +34,7 @@ func (g *group) lead(ctx context.Context, store journal.Store) {
 func (g *group) loop(ctx context.Context, book *journal.Book[record]) {
 	lastProgress := time.Now()
 	up := newUptime(lastProgress)
+	var logged []Work
 	for book.Err() == nil {
 		if s := g.current(); s.dormant() {
 			// It asks its cloud nothing, and still takes a repeated request.
@@ -46,6 +47,7 @@ func (g *group) loop(ctx context.Context, book *journal.Book[record]) {
 		before := g.current()
 		sent := g.reconcile(ctx, &up)
 		after := g.current()
+		logged = g.logWork(ctx, logged)
 		if sent || progressed(before, after) {
 			lastProgress = time.Now()
 		}
@@ -86,12 +88,14 @@ func (g *group) reconcile(ctx context.Context, up *uptime) (sent bool) {
 	if s.snapshot.Busy {
 		up.idleSince = observed
 	}
-	sent, err = g.decideAndSend(ctx, *up)
+	g.change(func(s *state) { s.uptime = *up })
+	sent, err = g.decideAndSend(ctx)
 	if err != nil {
 		up.noteFailure(began)
 	} else {
 		up.noteSuccess(observed, 2*s.spec.Pace.Active)
 	}
+	g.markNodes(ctx)
 	g.handOver(ctx)
 	g.readTemplate(ctx)
 	return sent
@@ -99,14 +103,13 @@ func (g *group) reconcile(ctx context.Context, up *uptime) (sent bool) {
 
 // decideAndSend journals the next change and then sends it. The error is an
 // outage of the journal or of Kubernetes.
-func (g *group) decideAndSend(ctx context.Context, up uptime) (sent bool, err error) {
+func (g *group) decideAndSend(ctx context.Context) (sent bool, err error) {
 	answers := g.askWhoIsGone(ctx)
 	var (
 		next     *submission
 		nodesErr error
 	)
 	err = g.update(ctx, func(t *txn) error {
-		t.uptime = up
 		next, nodesErr = t.advance(answers), t.nodesErr
 		return nil
 	})
@@ -116,7 +119,9 @@ func (g *group) decideAndSend(ctx context.Context, up uptime) (sent bool, err er
 	if err != nil || next == nil || ctx.Err() != nil {
 		return false, errors.Join(err, nodesErr)
 	}
+	g.markNodes(ctx)
 	reply := g.apply(ctx, next.Change)
+	g.logChange(next.Change, reply)
 	// If this write is lost, the work stays in its "sent" phase, which is safe.
 	_ = g.update(ctx, func(t *txn) error {
 		t.recordReply(next, reply)

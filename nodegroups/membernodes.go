@@ -1,6 +1,7 @@
 package nodegroups
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/tidyscale/tidyscale/internal/machine"
@@ -21,6 +22,11 @@ func (m *memberNodes) ready(position int) *machine.Node {
 		return n
 	}
 	return m.suspected[position]
+}
+
+// joined is ready for any Node, Ready or not. Pods may be running on it.
+func (m *memberNodes) joined(position int) *machine.Node {
+	return cmp.Or(m.nodes[position], m.suspected[position])
 }
 
 // memberNodes joins the members with a snapshot of the Nodes.

@@ -3,6 +3,7 @@ package nodegroups
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -21,6 +22,8 @@ type Cloud struct {
 	Source   Source
 	Cleaner  *cleanup.Cleaner
 	GPULabel string
+	// Log gets each decision at the debug level. It may be nil.
+	Log *slog.Logger
 }
 
 // Cluster is what node groups need of Kubernetes.
@@ -114,7 +117,18 @@ func (g *group) offered() (Group, *view) {
 	if s.template == nil && v.target == 0 {
 		return Group{}, nil
 	}
-	return Group{ID: g.id, Cloud: g.cloud.Name, Min: s.spec.Min, Max: s.spec.Max}, v
+	offered := Group{ID: g.id, Cloud: g.cloud.Name, Min: s.spec.Min, Max: s.spec.Max}
+	if g.refusesDeletions(s, v) {
+		// Above its minimum, the autoscaler would drain one Node after another in vain.
+		offered.Min = max(offered.Min, v.target)
+	}
+	return offered, v
+}
+
+// refusesDeletions reports whether any deletion of a machine would now be refused.
+func (g *group) refusesDeletions(s state, v *view) bool {
+	_, nodesErr := g.provider.nodes()
+	return s.readOnly() || nodesErr != nil || s.checkOpen(v.record, time.Now()) != nil
 }
 
 // Groups returns the groups that can be scaled.
@@ -144,15 +158,19 @@ func (p *Provider) Instances(id string) ([]Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	nodes, nodesErr := p.nodes()
+	nodes, _ := p.nodes()
 	instances := v.instances(nodes)
 	// The autoscaler expects a failed instance to go. One that stays makes it
 	// try to correct the group's size, in place of all scaling, in every loop.
 	// So a failure is held back while deleting the instance would be refused.
 	s, now := g.current(), time.Now()
-	readOnly := s.bookErr != nil || s.writeErr != nil
-	closed := nodesErr != nil || s.checkOpen(v.record, now) != nil
+	closed := g.refusesDeletions(s, v)
 	for i, instance := range instances {
+		// The autoscaler matches instances with Nodes by provider ID alone. Under any
+		// other id than its Node's empty one, a machine would count twice.
+		if node := nodes.Named(instance.Node); node != nil && node.ProviderID == "" {
+			instances[i].ID = ""
+		}
 		if instance.Failure == nil {
 			continue
 		}
@@ -160,7 +178,7 @@ func (p *Provider) Instances(id string) ([]Instance, error) {
 		// frozen or unreadable.
 		_, isLaunch := v.launches[instance.Key]
 		memberRefused := !isLaunch && (closed || v.record.recentRefusal(instance.Key, now) != nil)
-		if readOnly || memberRefused {
+		if s.readOnly() || memberRefused {
 			instances[i].Failure = nil
 		}
 	}

@@ -38,8 +38,8 @@ func (p *Provider) Resolve(ref NodeRef) (Resolution, error) {
 		if errors.Is(err, machine.ErrNoMatch) {
 			continue
 		}
-		if err == nil {
-			err = crossCheck(ref, nodes, v, append(views[:i:i], views[i+1:]...))
+		if err == nil && at.member != nowhere {
+			err = crossCheck(ref, at.member, nodes, v, append(views[:i:i], views[i+1:]...))
 		}
 		if err != nil {
 			return resolution, fmt.Errorf("%w: in group %q, %w", ErrRefused, v.group, err)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
 	"github.com/tidyscale/tidyscale/internal/journal"
+	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
 // state is the part of a group that changes. What it points to does not.
@@ -33,6 +34,12 @@ type state struct {
 	writeErr error
 	// caughtUp is set once this term has tried both the journal and the cloud.
 	caughtUp bool
+
+	// uptime is as of the loop's latest round.
+	uptime      uptime
+	lastFailure joinFailure
+	// toSpare are drained Nodes whose deletion was refused.
+	toSpare []*machine.Node
 }
 
 // retired reports whether the group's Source has stopped listing it.
@@ -59,6 +66,9 @@ func (s state) record() *record {
 	}
 	return s.book.Get()
 }
+
+// readOnly reports whether the journal is failing, so that no change can be accepted.
+func (s state) readOnly() bool { return s.bookErr != nil || s.writeErr != nil }
 
 // whyUnread explains why there is no usable snapshot.
 func (s state) whyUnread() error {

@@ -82,26 +82,44 @@ func (g *group) status(s state, nodes *machine.Nodes) GroupStatus {
 	if until := r.Backoff.until(); time.Now().Before(until) {
 		status.BrakedUntil = until
 	}
-	for _, l := range r.Launches {
-		if l.unfinished() {
-			status.Work = append(status.Work, l.work(r))
-		}
-	}
-	for _, d := range r.Deletions {
-		if d.unfinished() {
-			status.Work = append(status.Work, d.work(r))
-		}
-	}
+	status.Work = g.work(s)
 	return status
 }
 
-const askingTheCloud = "asking the cloud"
+// work lists the unfinished launches and deletions.
+func (g *group) work(s state) []Work {
+	work := []Work{}
+	if !s.record().unfinished() {
+		return work
+	}
+	draft := s.record().Clone()
+	t := &txn{record: &draft}
+	if s.snapshot != nil {
+		t = g.begin(s, &draft)
+	}
+	for _, l := range t.Launches {
+		if l.unfinished() {
+			work = append(work, l.work(t))
+		}
+	}
+	for _, d := range t.Deletions {
+		if d.unfinished() {
+			work = append(work, d.work(t))
+		}
+	}
+	return work
+}
 
-func (l launch) work(r *record) Work {
+const (
+	askingTheCloud   = "asking the cloud"
+	waitingForResize = "waiting for the resize in flight"
+)
+
+func (l launch) work(t *txn) Work {
 	w := Work{Kind: Creation, Key: l.Key, Phase: string(l.phase()), Since: l.At, LastError: l.Retry.LastError, NextTry: l.Retry.NextTry}
 	switch l.phase() {
 	case launchPending:
-		w.Step = l.whyPending(r, "waiting for old routes to go")
+		w.Step = t.whyPending(l.delivery, func() string { return t.reasonToDelay(&l) })
 	case launchSent:
 		w.Step = askingTheCloud
 	case launchAccepted:
@@ -112,14 +130,14 @@ func (l launch) work(r *record) Work {
 	return w
 }
 
-func (d deletion) work(r *record) Work {
+func (d deletion) work(t *txn) Work {
 	w := Work{Kind: Deletion, Key: d.Member.Key, Phase: string(d.phase()), Since: d.At, LastError: d.Retry.LastError, NextTry: d.Retry.NextTry}
 	if d.Node != nil {
 		w.Node = d.Node.Name
 	}
 	switch d.phase() {
 	case deletionPending:
-		w.Step = d.whyPending(r, "leaving load balancers")
+		w.Step = t.whyPending(d.delivery, func() string { return t.reasonToWait(&d) })
 	case deletionSent:
 		w.Step = askingTheCloud
 	case deletionAccepted:
@@ -131,12 +149,18 @@ func (d deletion) work(r *record) Work {
 }
 
 // whyPending words the wait of work that has not reached the cloud.
-func (d delivery) whyPending(r *record, waitForCleanup string) string {
-	switch {
-	case d.Retry.Tries > 0:
-		return askingTheCloud
-	case r.Resize != nil:
-		return "waiting for the resize in flight"
+func (t *txn) whyPending(d delivery, ownReason func() string) string {
+	if t.snapshot == nil {
+		return "waiting for the first read of the group"
 	}
-	return waitForCleanup
+	if d.Retry.Tries > 0 {
+		return askingTheCloud
+	}
+	if reason := ownReason(); reason != "" {
+		return reason
+	}
+	if t.snapshot.Busy {
+		return waitingForResize
+	}
+	return askingTheCloud
 }

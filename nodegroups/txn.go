@@ -24,10 +24,13 @@ type txn struct {
 	nodesErr error
 	cleanup  gate
 	uptime
+	lastFailure joinFailure
 
 	// routeWaits remembers the answers of [txn.mayInheritRoute].
 	routeWaits map[time.Time]bool
 	events     []event.Event
+	// inDoubt is the Node whose identity has just refused a deletion, if any.
+	inDoubt *machine.Node
 }
 
 // gate is cleanup's say in when a change may be sent. Both waits are bounded.

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -30,12 +31,40 @@ func (s *service) PricingPodPrice(_ context.Context, r *pb.PricingPodPriceReques
 	if len(encoded) == 0 {
 		encoded = r.GetPod()
 	}
-	var pod corev1.Pod
-	if len(encoded) == 0 || pod.Unmarshal(encoded) != nil {
-		return nil, fmt.Errorf("%w: pod_bytes must hold a Pod in Kubernetes' protobuf encoding", nodegroups.ErrInvalid)
+	pod, err := requestsOf(encoded)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", nodegroups.ErrInvalid, err)
 	}
-	hourly, err := s.provider.PodPrice(&pod)
+	hourly, err := s.provider.PodPrice(pod)
 	return &pb.PricingPodPriceResponse{Price: hourly * hours}, err
+}
+
+// The numbers of Pod.spec, PodSpec.containers and Container.resources in Kubernetes' protobuf.
+const podSpec, specContainers, containerResources = 2, 2, 8
+
+// requestsOf unpacks only the resources of a Pod's containers. An empty container
+// takes two bytes to send, and hundreds to hold.
+func requestsOf(encoded []byte) (*corev1.Pod, error) {
+	if len(encoded) > maxPodSize {
+		return nil, fmt.Errorf("the Pod has %d bytes; the limit is %d", len(encoded), maxPodSize)
+	}
+	var pod corev1.Pod
+	addContainer := func(container []byte) error {
+		if len(pod.Spec.Containers) == maxContainers {
+			return fmt.Errorf("the Pod has more than %d containers", maxContainers)
+		}
+		var resources corev1.ResourceRequirements
+		err := eachField(container, only(containerResources, resources.Unmarshal))
+		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Resources: resources})
+		return err
+	}
+	err := eachField(encoded, only(podSpec, func(spec []byte) error {
+		return eachField(spec, only(specContainers, addContainer))
+	}))
+	if len(encoded) == 0 || err != nil {
+		return nil, errors.Join(errors.New("pod_bytes must hold a Pod in Kubernetes' protobuf encoding"), err)
+	}
+	return &pod, nil
 }
 
 // period is what the two pricing requests share.

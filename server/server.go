@@ -20,11 +20,6 @@ import (
 )
 
 const (
-	// maxMessageSize is in bytes. A larger request is refused unread.
-	maxMessageSize = 8 << 20
-	// maxBatchSize is the most nodes in one deletion: the largest cluster that
-	// Kubernetes supports.
-	maxBatchSize          = 5000
 	maxCallsPerConnection = 128
 
 	handshakeTimeout = 10 * time.Second
@@ -81,7 +76,7 @@ func Listen(provider Provider, config Config) (*Server, error) {
 		grpc.ChainUnaryInterceptor(config.Interceptors...),
 		grpc.ChainUnaryInterceptor(intercept(config.Called, log)),
 	)
-	pb.RegisterCloudProviderServer(s.grpc, &service{provider: provider, log: log})
+	s.grpc.RegisterService(withLimits(pb.CloudProvider_ServiceDesc), &service{provider: provider, log: log})
 	s.health.SetServingStatus(pb.CloudProvider_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)

@@ -110,9 +110,6 @@ func (s *service) NodeGroupDecreaseTargetSize(ctx context.Context, r *pb.NodeGro
 }
 
 func (s *service) NodeGroupDeleteNodes(ctx context.Context, r *pb.NodeGroupDeleteNodesRequest) (*pb.NodeGroupDeleteNodesResponse, error) {
-	if n := len(r.GetNodes()); n > maxBatchSize {
-		return nil, fmt.Errorf("%w: %d nodes in one call; the limit is %d", nodegroups.ErrInvalid, n, maxBatchSize)
-	}
 	if err := s.awaitTerm(ctx); err != nil {
 		return nil, err
 	}

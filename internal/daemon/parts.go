@@ -6,6 +6,7 @@ package daemon
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"slices"
 
@@ -24,6 +25,7 @@ type Parts struct {
 	Config   *config.Config
 	Accounts []*cloudprovider.Account
 	hooks    []cleanup.Hook
+	log      *slog.Logger
 }
 
 // Open reads the files and variables that a configuration names, and makes no
@@ -37,7 +39,7 @@ func Open(cfg *config.Config, env cloudprovider.Env, measure *metrics.Metrics) (
 			return kube.Fence(base)
 		}
 	}
-	p := &Parts{Config: cfg}
+	p := &Parts{Config: cfg, log: env.Log}
 	var errs []error
 	for _, cloud := range cfg.Clouds {
 		own := env
@@ -71,6 +73,7 @@ func (p *Parts) Engine(cluster engine.Cluster, events event.Sink) *engine.Engine
 		Sweep:    p.Config.Sweep,
 		Guard:    p.Config.Guard,
 		Events:   events,
+		Log:      p.log,
 	})
 }
 

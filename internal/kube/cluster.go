@@ -2,14 +2,10 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
@@ -37,9 +33,7 @@ func (c *Cluster) NodesChanged() <-chan struct{} { return c.nodes.nextChange() }
 // CurrentNodes is Nodes, after a request has reached the API server. A watch
 // on a dead connection looks like a quiet one for most of a minute.
 func (c *Cluster) CurrentNodes(ctx context.Context) (*machine.Nodes, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	_, unreachable := c.client.nodes.List(ctx, metav1.ListOptions{Limit: 1})
+	unreachable := c.probe(ctx)
 	nodes, err := c.Nodes()
 	if unreachable != nil {
 		return nodes, fmt.Errorf("reading Nodes: %w", unreachable)
@@ -47,33 +41,11 @@ func (c *Cluster) CurrentNodes(ctx context.Context) (*machine.Nodes, error) {
 	return nodes, err
 }
 
-// Uncordon lifts the autoscaler's taint and cordon from that very Node.
-func (c *Cluster) Uncordon(ctx context.Context, node *machine.Node) error {
+func (c *Cluster) probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		live, err := c.client.nodes.Get(ctx, node.Name, metav1.GetOptions{})
-		if err != nil || string(live.UID) != node.UID {
-			return err
-		}
-		// Without the taint, a cordon is a person's, and stays.
-		if !slices.ContainsFunc(live.Spec.Taints, isToBeDeleted) {
-			return nil
-		}
-		// A patch, because an update would drop fields newer than this client.
-		patch, err := json.Marshal(map[string]any{
-			"metadata": map[string]any{"resourceVersion": live.ResourceVersion},
-			"spec":     map[string]any{"unschedulable": false, "taints": slices.DeleteFunc(live.Spec.Taints, isToBeDeleted)},
-		})
-		if err == nil {
-			_, err = c.client.nodes.Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-		}
-		return err
-	})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("uncordoning Node %s: %w", node.Name, err)
-	}
-	return nil
+	_, err := c.client.nodes.List(ctx, metav1.ListOptions{Limit: 1})
+	return err
 }
 
 // DeleteNode deletes that very Node. Gone or replaced is success.

@@ -27,22 +27,30 @@ const (
 	longestPause = 15 * time.Second
 )
 
-var errCutShort = errors.New("the API server closed the watch at once")
+var (
+	errCutShort   = errors.New("the API server closed the watch at once")
+	errUnanswered = errors.New("the API server did not answer the request for a watch")
+)
 
 // Watch keeps the Nodes current until ctx ends. It stands in for an informer,
 // which may hold every whole Node at once and doesn't say when it is broken.
 func (c *Cluster) Watch(ctx context.Context) {
 	defer c.nodes.fail(errors.New("the Node watch has stopped"))
+	var lastRelist time.Time
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		began := time.Now()
 		err := c.listAndFollow(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		c.nodes.fail(fmt.Errorf("watching Nodes: %w", err))
-		if !apierrors.IsResourceExpired(err) {
-			c.client.log.Warn("The Node watch is broken; nothing that depends on it is removed meanwhile", "error", err)
+		// An expired version only calls for a new list. The Nodes are stale if that
+		// fails, or if its own version has expired at once.
+		if apierrors.IsResourceExpired(err) && time.Since(lastRelist) > longestPause {
+			lastRelist = time.Now()
+			continue
 		}
+		c.nodes.fail(fmt.Errorf("watching Nodes: %w", err))
+		c.client.log.Warn("The Node watch is broken; nothing that depends on it is removed meanwhile", "error", err)
 		if time.Since(began) > time.Minute {
 			pause = firstPause
 		}
@@ -78,7 +86,7 @@ func (c *Cluster) listAndFollow(ctx context.Context) error {
 	// The list counts only once the watch is open, or a role that may list and
 	// not watch would look healthy between its failures.
 	opened := func() { c.nodes.replace(all) }
-	nodes := follower[*corev1.Node]{watch: c.client.nodes.Watch, opened: opened, apply: c.applyNode}
+	nodes := follower[*corev1.Node]{watch: c.client.nodes.Watch, opened: opened, apply: c.applyNode, probe: c.probe}
 	return nodes.follow(ctx, version)
 }
 
@@ -97,6 +105,8 @@ type follower[T metav1.Object] struct {
 	// opened is called when the first watch is open. It may be nil.
 	opened func()
 	apply  func(watch.EventType, T)
+	// probe shows that the API server answers, after a watch has ended early. It may be nil.
+	probe func(context.Context) error
 }
 
 // follow opens one watch after another, and returns only with an error.
@@ -112,9 +122,14 @@ func (f *follower[T]) followOnce(ctx context.Context, version string) (string, e
 	ctx, cancel := context.WithTimeout(ctx, watchSpan+requestTimeout)
 	defer cancel()
 	began := time.Now()
+	// A load balancer with no API server behind it may accept, and never answer.
+	unanswered := time.AfterFunc(requestTimeout, cancel)
 	stream, err := f.watch(ctx, metav1.ListOptions{
 		FieldSelector: f.fieldSelector, ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchSpan.Seconds())),
 	})
+	if !unanswered.Stop() {
+		return "", errUnanswered
+	}
 	if err != nil {
 		return "", err
 	}
@@ -135,6 +150,10 @@ func (f *follower[T]) followOnce(ctx context.Context, version string) (string, e
 		switch {
 		case !open && time.Since(began) < time.Second:
 			return "", errCutShort
+		case !open && time.Since(began) < watchSpan && f.probe != nil:
+			// client-go turns a connection that is accepted and then closed into an
+			// empty watch, with no error.
+			return version, f.probe(ctx)
 		case !open:
 			return version, nil
 		case !isObject:

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	clienttesting "k8s.io/client-go/testing"
 
@@ -136,7 +137,9 @@ func TestABrokenWatchIsStaleUntilItHasListedAgain(t *testing.T) {
 	for name, breakIt := range map[string]func(*watch.FakeWatcher){
 		"expired":        func(s *watch.FakeWatcher) { s.Error(&apierrors.NewResourceExpired("too old").ErrStatus) },
 		"closed at once": (*watch.FakeWatcher).Stop,
-		"never ends":     func(*watch.FakeWatcher) { time.Sleep(watchSpan + requestTimeout) },
+		// As client-go reports a connection that a load balancer accepts and closes.
+		"closed early": func(s *watch.FakeWatcher) { time.Sleep(10 * time.Second); s.Stop() },
+		"never ends":   func(*watch.FakeWatcher) { time.Sleep(watchSpan + requestTimeout) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -166,6 +169,42 @@ func TestNodesThatMayBeListedButNotWatchedAreStale(t *testing.T) {
 		w := watchNodes(t, apierrors.NewForbidden(corev1.Resource("nodes"), "", errors.New("no watch")), "a")
 		if err := w.Synced(t.Context()); !apierrors.IsForbidden(err) {
 			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestAPlainRelistLeavesTheNodesFresh(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := watchNodes(t, nil, "a")
+		stream := <-w.streams
+		w.conn.fake.PrependReactor("list", "nodes", func(clienttesting.Action) (bool, runtime.Object, error) {
+			if _, err := w.Nodes(); err != nil {
+				t.Errorf("during the list: %v", err)
+			}
+			return false, nil, nil
+		})
+		stream.Error(&apierrors.NewResourceExpired("too old").ErrStatus)
+		<-w.streams
+		w.want(t, "[a]")
+	})
+}
+
+func TestACordonThatCameBeforeTheTaintIsRemembered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := watchNodes(t, nil, "a")
+		stream := <-w.streams
+		for i, step := range []struct{ cordoned, tainted, want bool }{
+			{true, false, true}, {true, true, true}, {false, false, false}, {true, true, false},
+		} {
+			node := named("a")
+			node.Spec.Unschedulable = step.cordoned
+			if step.tainted {
+				node.Spec.Taints = []corev1.Taint{{Key: "ToBeDeletedByClusterAutoscaler"}}
+			}
+			stream.Modify(node)
+			if got := w.want(t, "[a]").Named("a").CordonedFirst; got != step.want {
+				t.Errorf("step %d: %v", i, got)
+			}
 		}
 	})
 }

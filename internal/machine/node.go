@@ -24,6 +24,14 @@ type Node struct {
 	Ready   bool      `json:"-"`
 	// Condemned is set while the Node has the autoscaler's ToBeDeleted taint.
 	Condemned bool `json:"-"`
+	// Deleting is set while it has tidyscale's own taint.
+	Deleting bool `json:"-"`
+	// Cordoned is set while it is unschedulable, and CordonedFirst if it was so
+	// before the autoscaler tainted it.
+	Cordoned      bool `json:"-"`
+	CordonedFirst bool `json:"-"`
+	// SparedUntil is until when tidyscale keeps the autoscaler from removing it.
+	SparedUntil time.Time `json:"-"`
 	// Uninitialized is set while the Node waits for the cloud controller manager
 	// to give it its provider ID, addresses and labels.
 	Uninitialized bool `json:"-"`

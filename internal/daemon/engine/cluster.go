@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -23,6 +24,10 @@ type Cluster interface {
 	// Uncordon lifts the autoscaler's taint and cordon from that very Node.
 	// A Node that is gone or replaced is success.
 	Uncordon(ctx context.Context, node *machine.Node) error
+	// SetDeleting adds or lifts tidyscale's own taint, likewise.
+	SetDeleting(ctx context.Context, node *machine.Node, deleting bool) error
+	// Spare keeps the autoscaler from removing that very Node. The zero time ends that.
+	Spare(ctx context.Context, node *machine.Node, until time.Time) error
 	// DeleteNode deletes that very Node. Gone or replaced is success.
 	DeleteNode(ctx context.Context, node *machine.Node) error
 	// Services reads all Services of type LoadBalancer from the API server.

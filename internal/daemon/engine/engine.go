@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -33,6 +34,8 @@ type Config struct {
 	Sweep  sweep.Settings
 	Guard  guard.Settings
 	Events event.Sink
+	// Log gets each decision at the debug level. It may be nil.
+	Log *slog.Logger
 }
 
 // Engine is tidyscale without its edges.
@@ -64,7 +67,7 @@ func New(config Config) *Engine {
 		remover := cleanup.NewRemover(a.Cloud.Name, config.Events)
 		cleaner = cleanup.New(cleanup.Config{
 			Cloud: a.Cloud, Cluster: config.Cluster, Policy: config.Policy, Hooks: config.Hooks, Remover: remover, Events: config.Events,
-			AwaitRepairs: balancerGuard.AwaitRepairs,
+			AwaitRepairs: balancerGuard.AwaitRepairs, Log: config.Log,
 		})
 		e.cleaners = append(e.cleaners, cleaner)
 		e.Sweepers = append(e.Sweepers, sweep.New(sweep.Config{
@@ -72,7 +75,7 @@ func New(config Config) *Engine {
 			Settings: config.Sweep, Remover: remover, Departing: cleaner.Departing, Events: config.Events,
 		}))
 		if a.Source != nil {
-			clouds = append(clouds, &nodegroups.Cloud{Cloud: a.Cloud, Source: a.Source, Cleaner: cleaner, GPULabel: a.GPULabel})
+			clouds = append(clouds, &nodegroups.Cloud{Cloud: a.Cloud, Source: a.Source, Cleaner: cleaner, GPULabel: a.GPULabel, Log: config.Log})
 		}
 	}
 	e.Groups = nodegroups.New(clouds, config.Cluster, config.Events)

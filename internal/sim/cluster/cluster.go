@@ -131,6 +131,16 @@ func (c *Cluster) Uncordon(_ context.Context, node *machine.Node) error {
 	return c.withNode(node, func() { c.Edit(node.Name, func(n *machine.Node) { n.Condemned = false }) })
 }
 
+// SetDeleting adds or lifts tidyscale's own taint.
+func (c *Cluster) SetDeleting(_ context.Context, node *machine.Node, deleting bool) error {
+	return c.withNode(node, func() { c.Edit(node.Name, func(n *machine.Node) { n.Deleting = deleting }) })
+}
+
+// Spare keeps the autoscaler from removing a Node.
+func (c *Cluster) Spare(_ context.Context, node *machine.Node, until time.Time) error {
+	return c.withNode(node, func() { c.Edit(node.Name, func(n *machine.Node) { n.SparedUntil = until }) })
+}
+
 // DeleteNode implements engine.Cluster.
 func (c *Cluster) DeleteNode(_ context.Context, node *machine.Node) error {
 	return c.withNode(node, func() { c.Remove(node.Name) })
