@@ -64,6 +64,7 @@ func (t *txn) nextDeletionStep(d *deletion) step {
 // reasonToWait says what a deletion that is to be sent waits for, or is empty. A
 // new wait goes at the end, so that it never holds back the repeat of a resize.
 func (t *txn) reasonToWait(d *deletion) string {
+	booting := t.snapshot.bootingToStay(t.record)
 	switch {
 	case t.nodesErr != nil:
 		// Pods may be back on the Node.
@@ -80,6 +81,8 @@ func (t *txn) reasonToWait(d *deletion) string {
 		return ""
 	case t.detaching(d):
 		return "leaving load balancers"
+	case len(booting) > 0:
+		return waitingForBoot(booting[0])
 	}
 	return ""
 }

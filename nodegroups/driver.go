@@ -47,10 +47,19 @@ type Observation struct {
 	// it must not stay set for a resize that was dropped, or for members that
 	// are merely booting.
 	Busy bool
+	// Booting has the keys of the members whose boot another resize could cancel.
+	// No resize is sent meanwhile, unless all of them are to be deleted. The driver
+	// bounds that wait: it leaves out a member that has taken too long.
+	Booting []string
+	// Finishing is set while the cloud is still at work on a resize that Members
+	// already shows, and could fail new members for that. No scale-up is sent
+	// meanwhile. The driver bounds this wait too.
+	Finishing bool
 	// Trouble is the cloud's own word on a failed or refused resize.
 	Trouble string
-	// Interrupted is set if the last resize failed only because it met another.
-	// A change that was accepted and shows no effect is then sent once more.
+	// Interrupted is set if the last resize failed for a reason that may pass, as
+	// when it met another. A change that was accepted and shows no effect is then
+	// sent once more.
 	Interrupted bool
 	// Warnings are told to the operator, each once.
 	Warnings []string

@@ -63,6 +63,10 @@ func (t *txn) reasonToDelay(l *launch) string {
 	case t.Resize != nil:
 		// If the launch is part of that resize, resize.go repeats it.
 		return waitingForResize
+	case len(t.snapshot.Booting) > 0:
+		return waitingForBoot(t.snapshot.Booting[0])
+	case t.snapshot.Finishing:
+		return "waiting for the cloud to finish the last resize"
 	case t.mayInheritRoute(l.At):
 		return "waiting for old routes to go"
 	}

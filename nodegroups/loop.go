@@ -85,7 +85,7 @@ func (g *group) reconcile(ctx context.Context, up *uptime) (sent bool) {
 		return false
 	}
 	observed, s := time.Now(), g.current()
-	if s.snapshot.Busy {
+	if s.snapshot.Busy || s.snapshot.settling() {
 		up.idleSince = observed
 	}
 	g.change(func(s *state) { s.uptime = *up })

@@ -117,6 +117,19 @@ func (t *txn) checkBystanders() {
 	t.warn(event.GroupFrozen, nil, "The group is frozen: %s", t.Frozen)
 }
 
+// bootingToStay returns the booting members that a resize must not disturb, which
+// are those that are not to be deleted.
+func (s *snapshot) bootingToStay(r *record) []string {
+	keys := slices.Clone(s.Booting)
+	for d := range r.openDeletions {
+		keys = slices.DeleteFunc(keys, func(key string) bool { return key == d.Member.Key })
+	}
+	return keys
+}
+
+// settling reports whether the cloud is still at work on an earlier resize.
+func (s *snapshot) settling() bool { return s.Finishing || len(s.Booting) > 0 }
+
 // shrinkMustWait reports whether a deletion in the resize can't be sent again
 // yet. A resize that had no clear reply is repeated whole or not at all.
 func (t *txn) shrinkMustWait() bool {

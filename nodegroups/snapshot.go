@@ -86,5 +86,5 @@ func (s *snapshot) liveKeys() []string {
 
 // changing reports whether the cloud is at work on the group.
 func (s *snapshot) changing() bool {
-	return s.Busy || slices.ContainsFunc(s.Members, func(m Member) bool { return m.State == Creating || m.State == Deleting })
+	return s.Busy || s.Finishing || slices.ContainsFunc(s.Members, func(m Member) bool { return m.State == Creating || m.State == Deleting })
 }

@@ -1,6 +1,7 @@
 package nodegroups
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -19,6 +20,8 @@ type GroupStatus struct {
 	Observed time.Time `json:"observed,omitzero"`
 	// Trouble is why the last read failed.
 	Trouble string `json:"trouble,omitempty"`
+	// Warnings are the cloud's word on a resize that failed, and what else the driver warns of.
+	Warnings []string `json:"warnings,omitempty"`
 	// Frozen is why the group refuses all changes.
 	Frozen string `json:"frozen,omitempty"`
 	// BrakedUntil is when the group takes scale-ups again.
@@ -71,6 +74,10 @@ func (g *group) status(s state, nodes *machine.Nodes) GroupStatus {
 	r := s.record()
 	if v := g.view(); v != nil {
 		r, status.Target, status.Observed, status.Instances = v.record, v.target, v.snapshot.at, v.instances(nodes)
+		if v.snapshot.Trouble != "" {
+			status.Warnings = []string{"The last resize failed: " + v.snapshot.Trouble}
+		}
+		status.Warnings = append(status.Warnings, v.snapshot.Warnings...)
 	}
 	status.Frozen, status.Resize = r.Frozen, string(r.Resize.phase())
 	if errors.Is(s.bookErr, journal.ErrUnreadable) {
@@ -115,6 +122,10 @@ const (
 	waitingForResize = "waiting for the resize in flight"
 )
 
+func waitingForBoot(key string) string {
+	return "waiting for member " + key + " to boot, which a resize could cancel"
+}
+
 func (l launch) work(t *txn) Work {
 	w := Work{Kind: Creation, Key: l.Key, Phase: string(l.phase()), Since: l.At, LastError: l.Retry.LastError, NextTry: l.Retry.NextTry}
 	switch l.phase() {
@@ -141,7 +152,9 @@ func (d deletion) work(t *txn) Work {
 	case deletionSent:
 		w.Step = askingTheCloud
 	case deletionAccepted:
-		w.Step = "waiting for the machine to go"
+		var trouble string
+		w.Step, trouble = t.whyNotGone(d)
+		w.LastError = cmp.Or(w.LastError, trouble)
 	case deletionEnded:
 		w.Step = string(d.End) + "; handing over to cleanup"
 	}
@@ -163,4 +176,23 @@ func (t *txn) whyPending(d delivery, ownReason func() string) string {
 		return waitingForResize
 	}
 	return askingTheCloud
+}
+
+// whyNotGone words the wait of a deletion that the cloud has accepted.
+func (t *txn) whyNotGone(d deletion) (step, trouble string) {
+	const going = "waiting for the machine to go"
+	if t.snapshot == nil || t.snapshot.Busy {
+		return going, ""
+	}
+	position, listed := t.snapshot.find(d.Member)
+	if !listed {
+		return going, ""
+	}
+	switch m := t.snapshot.Members[position]; {
+	case m.State == Deleting && m.Failure != nil:
+		return "stuck in the cloud until the group's next resize", ""
+	case m.State != Deleting && t.snapshot.Trouble != "":
+		return "the resize has failed; waiting in case the cloud still acts", t.snapshot.Trouble
+	}
+	return going, ""
 }

@@ -116,7 +116,7 @@ func (r statusReport) work() {
 		}
 	}
 	if stuck {
-		fmt.Fprintln(r.w, "Steps are tried again by themselves. To give one up: tidyscale status --drop KEY")
+		fmt.Fprintln(r.w, "A step with a NEXT TRY is tried again by itself. To give one up: tidyscale status --drop KEY")
 	}
 }
 
@@ -137,6 +137,9 @@ func (r statusReport) troubles() {
 	say("The Node watch is failing", r.NodeWatch)
 	for _, g := range r.Groups {
 		say("Group "+g.ID+" is failing", g.Trouble)
+		for _, warning := range g.Warnings {
+			say("Group "+g.ID, warning)
+		}
 		say("Group "+g.ID+" is frozen", g.Frozen)
 		// An unreadable journal can't be released, and its message says what to do.
 		if g.Frozen != "" && !strings.HasPrefix(g.Frozen, journal.ErrUnreadable.Error()) {

@@ -48,7 +48,7 @@ web    hetzner    0    5    0       0s ago  braked
 KEY  WORK            STEP           AGE  NEXT TRY  LAST ERROR
 42   clean up web-1  routes: after  60m  in 30s    locked
 
-Steps are tried again by themselves. To give one up: tidyscale status --drop KEY
+A step with a NEXT TRY is tried again by itself. To give one up: tidyscale status --drop KEY
 Group batch is frozen: member 3 went in place of 1
   When you have checked it: tidyscale status --release batch
 Group gpu is failing: no such type

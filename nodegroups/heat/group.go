@@ -33,6 +33,8 @@ type Config struct {
 	// A resize that the stack's parameters don't show keeps the group Busy for a quarter
 	// of Patience.
 	Patience time.Duration
+	// BootTimeout is how long a booting member may hold up the next resize.
+	BootTimeout time.Duration
 	// OfMagnum is set for Magnum's stacks. Their servers' names begin with the
 	// stack's, and their many files need no check.
 	OfMagnum bool
@@ -49,6 +51,8 @@ type Group struct {
 	wiredAt string
 	// known is each member as last observed, by index.
 	known map[string]memory
+	// bootBegan is when each member that is booting began to, by index.
+	bootBegan map[string]time.Time
 	// sent is a resize that the stack does not show yet.
 	sent *sent
 }
@@ -74,17 +78,27 @@ func (g *Group) Observe(ctx context.Context) (observation nodegroups.Observation
 		return observation, 0, err
 	}
 	observation.Busy = g.awaits(s) || s.resizing()
+	observation.Booting, observation.Finishing = g.booting(s, observation.Members), g.finishing(s)
 	if s.stack.Status.Failed() || s.stack.Status.Action() == "ROLLBACK" {
 		observation.Trouble = fmt.Sprintf("stack %s is %s: %s", g.ref.Name, s.stack.Status, brief(s.stack.Reason))
-		// A resource's name before "Stack UPDATE cancelled" means that another update
-		// cancelled a nested one, so ours may be repeated. With none, an operator
-		// cancelled it.
-		observation.Interrupted = strings.HasSuffix(s.stack.Reason, ": Stack UPDATE cancelled")
+		observation.Interrupted = s.worthRepeating()
 	}
-	if doomed := without(s.present(), s.predict(s.count, s.sticky)); len(doomed) > 0 && !observation.Busy {
-		observation.Warnings = []string{fmt.Sprintf("The parameters of stack %s still call for the removal of members %v. The next resize by tidyscale corrects them; any other update before that deletes those servers, undrained", g.ref.Name, doomed)}
+	if !observation.Busy {
+		observation.Warnings = g.removalWarnings(s)
 	}
 	return observation, s.count, nil
+}
+
+// worthRepeating reports whether a resize that failed should be sent once more.
+func (s *snapshot) worthRepeating() bool {
+	const cancelled = "Stack UPDATE cancelled"
+	if s.stack.Reason == cancelled {
+		// An operator did that.
+		return false
+	}
+	// A resource's name before the words means that another update cancelled a nested
+	// one. Any other failure may pass too, and a stranded member costs an operator work.
+	return strings.HasSuffix(s.stack.Reason, ": "+cancelled) || len(s.stranded()) > 0
 }
 
 // awaits reports whether our last resize may still be in a queue before Heat.
@@ -124,6 +138,9 @@ func (g *Group) Resize(ctx context.Context, change nodegroups.Change, submit fun
 	}
 	if err := s.admitsUpdate(neighbours); err != nil {
 		return fmt.Errorf("stack %s: %w", g.ref.Name, err)
+	}
+	if err := g.checkStranded(s, keys(change.Delete)); err != nil {
+		return err
 	}
 	resize, err := s.plan(change)
 	if err != nil {

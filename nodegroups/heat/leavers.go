@@ -24,7 +24,7 @@ func (g *Group) leavers(ctx context.Context, s *snapshot) ([]memory, error) {
 			// A leaving member is out of refs_map, so only this slower read has its server.
 			if servers == nil {
 				var err error
-				servers, err = g.api.resources(ctx, s.nested, url.Values{"nested_depth": {"1"}, "type": {serverType}})
+				servers, err = g.nestedServers(ctx, s)
 				if err != nil {
 					return nil, err
 				}
@@ -40,6 +40,10 @@ func (g *Group) leavers(ctx context.Context, s *snapshot) ([]memory, error) {
 		leavers = append(leavers, now)
 	}
 	return leavers, nil
+}
+
+func (g *Group) nestedServers(ctx context.Context, s *snapshot) ([]resource, error) {
+	return g.api.resources(ctx, s.nested, url.Values{"nested_depth": {"1"}, "type": {serverType}})
 }
 
 // onlyServer returns the server in a member's own stack, or "" if in doubt.

@@ -76,7 +76,7 @@ func (s *snapshot) plan(change nodegroups.Change) (Resize, error) {
 	// decrease dropped would otherwise be wanted back while half gone.
 	remove := slices.Concat(victims, s.leaving())
 	if s.replacing {
-		remove = append(remove, s.skipped...)
+		remove = append(remove, without(s.skipped, present)...)
 	}
 	remove = slices.Compact(sortedIndices(slices.Values(remove)))
 

@@ -76,7 +76,7 @@ func (g *Group) readOnce(ctx context.Context) (*snapshot, error) {
 	s.count = int(count)
 	s.sticky = strings.FieldsFunc(s.stack.Parameters[g.wired.removal], func(c rune) bool { return c == ',' })
 	s.replacing = g.wired.mode.in(s.stack.Parameters) == "update"
-	return s, nil
+	return s, g.keepUntouched(ctx, s)
 }
 
 func (g *Group) readMembers(ctx context.Context, s *snapshot) (err error) {
@@ -144,9 +144,9 @@ func (g *Group) rewire(ctx context.Context) error {
 }
 
 // present returns the indices that count towards the group's size.
-func (s *snapshot) present() []string {
-	return without(sortedIndices(maps.Keys(s.refs)), s.skipped)
-}
+// One that is on the skip list is among them until the update has reached its
+// member, because the update can still fail.
+func (s *snapshot) present() []string { return sortedIndices(maps.Keys(s.refs)) }
 
 // leaving returns the indices that Heat has dropped and not finished deleting.
 func (s *snapshot) leaving() []string {
@@ -167,7 +167,7 @@ func (s *snapshot) resizing() bool {
 	if !s.stack.Status.InProgress() {
 		return false
 	}
-	wanted := sortedIndices(maps.Keys(s.refs))
+	wanted := s.present()
 	if s.group.Updated > s.stack.Updated {
 		// This update has already applied removal_policies. An entry that names a member
 		// which this very update made takes effect only in the next.

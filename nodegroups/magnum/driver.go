@@ -13,9 +13,10 @@ import (
 
 // driver is one node group.
 type driver struct {
-	api      api
-	uuid     string
-	patience time.Duration
+	api         api
+	uuid        string
+	patience    time.Duration
+	bootTimeout time.Duration
 	// least and most are the configured limits, or zero for a discovered group.
 	least, most int
 
@@ -74,7 +75,7 @@ func (d *driver) record(ctx context.Context) (*nodeGroup, error) {
 func (d *driver) read(ctx context.Context) (*nodeGroup, error) {
 	group, err := d.record(ctx)
 	if err == nil && d.stack == nil {
-		d.stack = heat.NewGroup(d.api.client, heat.Config{Stack: group.StackID, Resource: "kube_minions", Patience: d.patience, OfMagnum: true})
+		d.stack = heat.NewGroup(d.api.client, heat.Config{Stack: group.StackID, Resource: "kube_minions", Patience: d.patience, BootTimeout: d.bootTimeout, OfMagnum: true})
 	}
 	return group, err
 }

@@ -17,7 +17,7 @@ import (
 func TestRemovalIsBusyUntilRecordedAndListedUntilDone(t *testing.T) {
 	withGroup(t, 3, func(f *fixture) {
 		f.apply(f.removal(3, "1"))
-		want := []string{"0:running 1:running 2:running busy", "1:deleting 0:running 2:running busy", "1:deleting 0:running 2:running", "0:running 2:running"}
+		want := []string{"0:running 1:running 2:running busy", "1:deleting 0:running 2:running", "0:running 2:running"}
 		if diff := cmp.Diff(want, f.watch()); diff != "" {
 			f.Error(diff)
 		}

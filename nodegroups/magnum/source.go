@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
 	openstackclient "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/client"
@@ -24,6 +25,8 @@ type Config struct {
 	// Roles adds every group that has one of them and a maximum.
 	Roles []string
 	Pace  nodegroups.Pace
+	// BootTimeout is how long a booting member may hold up the next resize.
+	BootTimeout time.Duration
 }
 
 // Source lists a cluster's node groups under the ids that the autoscaler's
@@ -126,7 +129,7 @@ func (s *Source) complete(spec nodegroups.Spec, group *nodeGroup) nodegroups.Spe
 	discovered := spec.ID == ""
 	prefix, _, _ := strings.Cut(group.UUID, "-")
 	spec.ID, spec.Pace = group.Name+"-"+prefix, s.config.Pace
-	spec.Driver = &driver{api: s.api, uuid: group.UUID, patience: s.config.Pace.Apply, least: spec.Min, most: spec.Max}
+	spec.Driver = &driver{api: s.api, uuid: group.UUID, patience: s.config.Pace.Apply, bootTimeout: s.config.BootTimeout, least: spec.Min, most: spec.Max}
 	if discovered {
 		spec.Max = *group.MaxNodeCount
 	}

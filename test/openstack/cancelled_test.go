@@ -17,6 +17,9 @@ import (
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 )
 
+// bootTimeout is the default. After it a resize overtakes a member that is still booting.
+const bootTimeout = 10 * time.Minute
+
 // Real Heat cancels an overtaking update only now and then, so the lab can't be
 // asked to.
 func TestScalingGoesOnAfterHeatCancelsAnOvertakingResize(t *testing.T) {
@@ -42,17 +45,20 @@ func TestScalingGoesOnAfterHeatCancelsAnOvertakingResize(t *testing.T) {
 				c.setFaults(t, openstacksim.Faults{Hold: true, Cancel: tc.cancel})
 				r.increase(1)
 				r.awaitServers(4)
+				time.Sleep(bootTimeout)
 				all := r.servers()
 				r.delete(all[0])
 				eventually(t, "the update is cancelled", func() bool {
 					return strings.HasSuffix(c.stack(t, r.stackID).Reason, "Stack UPDATE cancelled")
 				})
+				time.Sleep(time.Minute)
+				c.setFaults(t, openstacksim.Faults{Hold: true})
 				time.Sleep(10 * time.Minute)
 
 				r.wantTarget(3)
-				stuck := tc.cancel == openstacksim.CancelAtGroup
-				if stays, warned := slices.Contains(r.servers(), all[0]), told(r.rig, event.GroupTrouble, "stuck in deletion"); stays != stuck || warned != stuck {
-					t.Errorf("the named server stays: %t; an Event says so: %t", stays, warned)
+				// A deletion that Heat cancelled before it began is sent once more.
+				if slices.Contains(r.servers(), all[0]) {
+					t.Error("the named server stays")
 				}
 				for _, failed := range r.rig.Failed(r.id) {
 					if failed.MachineID != all[3].ID {
@@ -67,13 +73,60 @@ func TestScalingGoesOnAfterHeatCancelsAnOvertakingResize(t *testing.T) {
 				r.wantServers(all[2], all[3])
 				r.increase(1)
 				r.settle(3)
-				r.wantResizes(4)
+				r.wantResizes(map[openstacksim.Cancellation]int{openstacksim.CancelAtMembers: 4, openstacksim.CancelAtGroup: 5}[tc.cancel])
 				if s := c.stack(t, r.stackID); s.Status != "UPDATE_COMPLETE" {
 					t.Errorf("the stack is %s: %s", s.Status, s.Reason)
 				}
 			})
 		})
 	}
+}
+
+func TestMemberThatAFailedUpdateLeftGoesWhenItIsNamedAgain(t *testing.T) {
+	for name, faults := range map[string]openstacksim.Faults{
+		"before the nested stack": {ImageRetired: true},
+		"in the nested stack":     {Cancel: openstacksim.CancelAtGroup, Hold: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(t *testing.T, c *testCloud) {
+				r := startPlain(t, c, exampleTemplate(t))
+				c.setFaults(t, openstacksim.Faults{Hold: faults.Hold})
+				r.increase(1)
+				r.awaitServers(4)
+				time.Sleep(bootTimeout)
+				all := r.servers()
+				c.setFaults(t, faults)
+				r.delete(all[0])
+				eventually(t, "the deletion is called off", func() bool { return told(r.rig, event.DeletionFailed, "UPDATE_FAILED") })
+				r.wantTarget(4)
+
+				c.setFaults(t, openstacksim.Faults{})
+				r.delete(all[1])
+				time.Sleep(10 * time.Minute)
+				r.wantServers(all...)
+				if !told(r.rig, event.DeletionFailed, "members [0] on the skip list") {
+					t.Error("no Event says why another member can't go")
+				}
+
+				r.delete(all[0])
+				r.awaitCount(3)
+				r.wantServers(all[1:]...)
+			})
+		})
+	}
+}
+
+func TestDeletionThatHeatHasGivenUpIsShownAsStuck(t *testing.T) {
+	scenario(t, func(t *testing.T, c *testCloud) {
+		r := start(c.prepare(t, extra, 2))
+		c.setFaults(t, openstacksim.Faults{FailDelete: true})
+		r.delete(r.servers()[0])
+		time.Sleep(10 * time.Minute)
+		work := r.rig.Groups.Status()[0].Work
+		if len(work) != 1 || !strings.HasPrefix(work[0].Step, "stuck") || !strings.Contains(work[0].LastError, "locked") {
+			t.Errorf("the work is %+v", work)
+		}
+	})
 }
 
 func TestAScaleUpThatHeatCancelsBeforeItBeginsIsShownAsFailed(t *testing.T) {
@@ -83,14 +136,49 @@ func TestAScaleUpThatHeatCancelsBeforeItBeginsIsShownAsFailed(t *testing.T) {
 		c.setFaults(t, openstacksim.Faults{Hold: true, Cancel: openstacksim.CancelAtGroup})
 		r.increase(1)
 		r.awaitServers(2)
+		time.Sleep(bootTimeout)
 		r.increase(1)
-		if failed := r.deleteCancelled(); failed != 2 {
-			t.Errorf("%d instances failed, want the booting one and the one not begun", failed)
+		eventually(t, "the stuck member and the one not begun have failed", func() bool { return len(r.rig.Failed(r.id)) == 2 })
+
+		c.setFaults(t, openstacksim.Faults{})
+		for _, failed := range r.rig.Failed(r.id) {
+			r.deleteAs(rig.FailedRef(failed.ID), r.servers()[1])
 		}
 		r.settle(1)
 		r.wantServers(old...)
 		r.increase(2)
 		r.settle(3)
+	})
+}
+
+func TestStuckMemberHoldsOtherDeletionsOnlyOnceAndForTheBootTimeout(t *testing.T) {
+	scenario(t, func(t *testing.T, c *testCloud) {
+		r := start(c.prepare(t, extra, 2))
+		c.setFaults(t, openstacksim.Faults{Hold: true})
+		r.increase(1)
+		r.awaitServers(3)
+		all := r.servers()
+		r.delete(all[0])
+		time.Sleep(bootTimeout - 2*time.Minute)
+		r.rig.Restart()
+		r.wantQuietWait("waiting for member 2 to boot")
+
+		time.Sleep(3 * time.Minute)
+		r.wantServers(all[1:]...)
+		r.delete(all[1])
+		time.Sleep(time.Minute)
+		r.wantServers(all[2])
+	})
+}
+
+func TestScaleUpDoesNotOvertakeADeletion(t *testing.T) {
+	overtaking(t, func(t *testing.T, c *testCloud, cancel openstacksim.Cancellation) {
+		r := start(c.prepare(t, extra, 2))
+		c.setFaults(t, openstacksim.Faults{Cancel: cancel})
+		r.delete(r.servers()[0])
+		r.increase(1)
+		r.settle(2)
+		r.wantResizes(2)
 	})
 }
 
@@ -141,7 +229,7 @@ func TestADroppedDeletionIsNotSentAgainOnceItsNodeIsSchedulable(t *testing.T) {
 		victim := r.Servers(defaultWorker)[0]
 		world.SetFaults(openstacksim.Faults{Hold: true, Cancel: openstacksim.CancelOnArrival})
 		r.Increase(defaultWorker, 1)
-		time.Sleep(time.Minute)
+		time.Sleep(bootTimeout + time.Minute)
 		r.Delete(defaultWorker, victim)
 		time.Sleep(time.Minute)
 		r.Cluster.Edit(victim.Name, func(n *machine.Node) { n.Condemned = false })
@@ -172,7 +260,7 @@ func TestAScaleUpThatIsSentAgainWaitsForOldRoutes(t *testing.T) {
 		r.Start()
 		world.SetFaults(openstacksim.Faults{Hold: true, Cancel: openstacksim.CancelOnArrival})
 		r.Increase(defaultWorker, 1)
-		time.Sleep(time.Minute)
+		time.Sleep(bootTimeout + time.Minute)
 		r.Increase(defaultWorker, 1)
 		time.Sleep(100 * time.Second)
 
@@ -203,6 +291,7 @@ func (r *run) loseInCancellation(c *testCloud, ask func(*run)) {
 	c.setFaults(r.T, openstacksim.Faults{Hold: true, Cancel: openstacksim.CancelOnArrival})
 	r.increase(1)
 	r.awaitServers(4)
+	time.Sleep(bootTimeout)
 	ask(r)
 	eventually(r.T, "the update is cancelled", func() bool {
 		return strings.HasSuffix(c.stack(r.T, r.stackID).Reason, "Stack UPDATE cancelled")

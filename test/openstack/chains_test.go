@@ -25,8 +25,7 @@ func TestRandomChainsRemoveNoUnnamedServer(t *testing.T) {
 				random := rand.New(rand.NewPCG(seed, 0))
 				size, created := 3, 3
 				r := start(c.prepare(t, []string{defaultWorker, extra}[seed%2], size))
-				cancels := c.Sim != nil && seed%4 >= 2
-				if cancels {
+				if c.Sim != nil && seed%4 >= 2 {
 					c.Sim.SetFaults(openstacksim.Faults{Cancel: []openstacksim.Cancellation{openstacksim.CancelAtMembers, openstacksim.CancelOnArrival}[seed/4%2]})
 				}
 				resizes := seed
@@ -58,9 +57,6 @@ func TestRandomChainsRemoveNoUnnamedServer(t *testing.T) {
 					}
 					r.wantTarget(size)
 					time.Sleep(time.Duration(random.Float64() * random.Float64() * float64(25*time.Second)))
-				}
-				if cancels || c.Sim == nil {
-					size -= r.deleteCancelled()
 				}
 				r.settle(size)
 				if len(r.seen) != created {

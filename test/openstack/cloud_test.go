@@ -106,6 +106,14 @@ func (c *testCloud) resize(t *testing.T, group string, count int, remove ...stri
 	check(t, clusters.Resize(t.Context(), magnum, cluster, clusters.ResizeOpts{NodeGroup: group, NodeCount: &count, NodesToRemove: remove}).Err)
 }
 
+// updateStack is what `openstack stack update --existing` does.
+func (c *testCloud) updateStack(t *testing.T, g *group) {
+	t.Helper()
+	heat := must(c.Client.Heat(t.Context()))(t)
+	_, err := heat.Patch(t.Context(), openstackclient.URL(heat, "stacks", g.stackName, g.stackID), struct{}{}, nil, nil) //nolint:bodyclose // The SDK closes it.
+	check(t, err)
+}
+
 type stack struct {
 	Name       string `json:"stack_name"`
 	ID         string

@@ -15,6 +15,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/quotasets"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/services"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/applicationcredentials"
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
 	"github.com/gophercloud/gophercloud/v2/openstack/orchestration/v1/stacks"
 	"go.yaml.in/yaml/v3"
 
@@ -56,7 +57,7 @@ func scenario(t *testing.T, test func(*testing.T, *testCloud)) {
 	test(t, c)
 }
 
-// setFaults knows Quota, NoValidHost, Hold and FailBoot. They end with the test.
+// setFaults knows Quota, NoValidHost, Hold, FailBoot and ImageRetired. They end with the test.
 func (c *testCloud) setFaults(t *testing.T, faults openstacksim.Faults) {
 	t.Helper()
 	ctx := context.WithoutCancel(t.Context())
@@ -67,6 +68,7 @@ func (c *testCloud) setFaults(t *testing.T, faults openstacksim.Faults) {
 		}
 	}
 	nova := must(c.signIn(t, "admin").Compute(ctx))(t)
+	retireImage(ctx, t, nova.ProviderClient, faults.ImageRetired)
 	quota, status := 100, services.ServiceEnabled
 	if faults.Quota != 0 {
 		quota = faults.Quota
@@ -82,6 +84,20 @@ func (c *testCloud) setFaults(t *testing.T, faults openstacksim.Faults) {
 	}
 	if faults != (openstacksim.Faults{}) {
 		t.Cleanup(func() { c.setFaults(t, openstacksim.Faults{}) })
+	}
+}
+
+// retireImage renames the lab's one image, which the stacks know by name. An image
+// that was deleted and made again would have a new id, and Heat would rebuild every server.
+func retireImage(ctx context.Context, t *testing.T, admin *gophercloud.ProviderClient, retired bool) {
+	t.Helper()
+	name := "fcos"
+	if retired {
+		name = "retired"
+	}
+	glance := &gophercloud.ServiceClient{ProviderClient: admin, Endpoint: "http://127.0.0.1:9292/v2/"}
+	for _, image := range must(images.ExtractImages(must(images.List(glance, nil).AllPages(ctx))(t)))(t) {
+		check(t, images.Update(ctx, glance, image.ID, images.UpdateOpts{images.ReplaceImageName{NewName: name}}).Err)
 	}
 }
 

@@ -6,10 +6,10 @@ import (
 	"net/http/httputil"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidyscale/tidyscale/internal/cloudprovider"
 	settings "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack"
-	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
@@ -116,49 +116,29 @@ func (r *run) awaitServers(count int) {
 // awaitFailure waits for the first failure, which must have this code.
 func (r *run) awaitFailure(code string) nodegroups.Instance {
 	r.Helper()
-	failed := r.awaitFailed("an instance has failed", func(nodegroups.Instance) bool { return true })
+	eventually(r.T, "an instance has failed", func() bool { return len(r.rig.Failed(r.id)) > 0 })
+	failed := r.rig.Failed(r.id)[0]
 	if failed.Failure.Code != code {
 		r.Fatalf("got %+v, want code %s", failed.Failure, code)
 	}
 	return failed
 }
 
-func (r *run) awaitFailed(what string, wanted func(nodegroups.Instance) bool) nodegroups.Instance {
+// wantQuietWait gives the unfinished work time to be sent. It must wait instead, at
+// this step and with no error.
+func (r *run) wantQuietWait(step string) {
 	r.Helper()
-	var failed []nodegroups.Instance
-	eventually(r.T, what, func() bool {
-		failed = r.rig.Failed(r.id)
-		return slices.ContainsFunc(failed, wanted)
-	})
-	return failed[slices.IndexFunc(failed, wanted)]
-}
-
-func cancelled(failed nodegroups.Instance) bool {
-	reason := failed.Failure.Message
-	return strings.HasSuffix(reason, "Stack UPDATE cancelled") || strings.HasSuffix(reason, "Stack CREATE cancelled")
-}
-
-// deleteCancelled deletes, as the autoscaler would, the members whose boot Heat
-// has cancelled, and returns how many they were.
-func (r *run) deleteCancelled() int {
-	r.Helper()
-	eventually(r.T, "every member runs or has failed", func() bool {
-		r.servers()
-		unsettled := func(i nodegroups.Instance) bool { return i.State != nodegroups.Running && i.Failure == nil }
-		return len(r.rig.Groups.Status()[0].Work) == 0 && !slices.ContainsFunc(r.instances(), unsettled)
-	})
-	if r.cloud.Sim != nil {
-		r.cloud.Sim.SetFaults(openstacksim.Faults{})
+	resizes := r.resizes()
+	time.Sleep(15 * time.Second)
+	r.wantResizes(resizes)
+	work := r.rig.Groups.Status()[0].Work
+	atOdds := func(w nodegroups.Work) bool { return !strings.HasPrefix(w.Step, step) || w.LastError != "" }
+	if len(work) == 0 || slices.ContainsFunc(work, atOdds) {
+		r.Errorf("the work is %+v, want all of it %s", work, step)
 	}
-	failed := r.rig.Failed(r.id)
-	for _, instance := range failed {
-		r.Logf("%s has failed: %+v", instance.ID, instance.Failure)
-		if !cancelled(instance) {
-			r.Error("that is no cancellation")
-		}
-		r.deleteAs(rig.FailedRef(instance.ID), slices.DeleteFunc(r.servers(), func(s server) bool { return s.ID != instance.MachineID })...)
+	if events := r.rig.Events(event.GroupTrouble); len(events) > 0 {
+		r.Errorf("the wait is reported as trouble: %v", events)
 	}
-	return len(failed)
 }
 
 // settle waits for the group to rest at a size. Then exactly the named servers
@@ -186,6 +166,10 @@ func (r *run) settle(size int) {
 			r.Errorf("%s (%s): named for deletion: %t, exists: %t", s.Name, s.ID, r.named[s], exists)
 		}
 	}
+}
+
+func told(r *rig.Rig, reason event.Reason, phrase string) bool {
+	return slices.ContainsFunc(r.Events(reason), func(e event.Event) bool { return strings.Contains(e.Message, phrase) })
 }
 
 func (r *run) wantTarget(size int) {

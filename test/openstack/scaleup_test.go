@@ -3,14 +3,15 @@ package openstack_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
-// overtaking runs a scenario whose last resize overtakes a boot. Heat then often
-// fails the booting member, which the simulator has to be told to do.
+// overtaking runs a scenario that asks for a resize during a boot. Were it sent, Heat
+// would often fail the booting member, which the simulator has to be told to do.
 func overtaking(t *testing.T, test func(*testing.T, *testCloud, openstacksim.Cancellation)) {
 	t.Helper()
 	for name, cancel := range cancellations {
@@ -20,23 +21,38 @@ func overtaking(t *testing.T, test func(*testing.T, *testCloud, openstacksim.Can
 	}
 }
 
-func TestDeletionAndNodeThatNeverBootsDoNotWaitForAScaleUp(t *testing.T) {
+func TestBootingMemberSurvivesTheDeletionOfOthers(t *testing.T) {
 	overtaking(t, func(t *testing.T, c *testCloud, cancel openstacksim.Cancellation) {
 		r := start(c.prepare(t, extra, 1))
-		c.setFaults(t, openstacksim.Faults{Hold: true})
+		c.setFaults(t, openstacksim.Faults{Hold: true, Cancel: cancel})
 		r.increase(2)
 		r.awaitServers(3)
 		all := r.servers()
 
 		r.delete(all[0])
-		r.awaitServers(2)
-		c.setFaults(t, openstacksim.Faults{Hold: true, Cancel: cancel})
 		r.deleteAs(rig.UnregisteredRef(all[1].ref().ProviderID), all[1])
-		r.awaitServers(1)
-		r.wantServers(all[2])
+		r.wantQuietWait("waiting for member " + all[2].key() + " to boot")
 
-		c.setFaults(t, openstacksim.Faults{})
-		r.settle(1 - r.deleteCancelled())
+		c.setFaults(t, openstacksim.Faults{Cancel: cancel})
+		r.settle(1)
+		r.wantServers(all[2])
+		r.wantResizes(2)
+	})
+}
+
+func TestMemberThatNeverBootsIsRemovedAtOnce(t *testing.T) {
+	scenario(t, func(t *testing.T, c *testCloud) {
+		r := start(c.prepare(t, extra, 1))
+		c.setFaults(t, openstacksim.Faults{Hold: true})
+		r.increase(1)
+		r.awaitServers(2)
+		all, asked := r.servers(), time.Now()
+		r.deleteAs(rig.UnregisteredRef(all[1].ref().ProviderID), all[1])
+		r.settle(1)
+		r.wantServers(all[0])
+		if waited := time.Since(asked); c.Sim != nil && waited > time.Minute {
+			t.Errorf("it took %v of simulated time", waited)
+		}
 	})
 }
 
@@ -48,26 +64,23 @@ func TestMemberOverQuotaIsReportedAndRemovedOnce(t *testing.T) {
 		r.increase(1)
 		r.awaitServers(2)
 		all := r.servers()
-		full := openstacksim.Faults{Hold: true, Quota: len(c.servers(t, ""))}
+		full := openstacksim.Faults{Hold: true, Quota: len(c.servers(t, "")), Cancel: cancel}
 		c.setFaults(t, full)
 		r.increase(1)
-		// Heat may cancel this resize before it has asked Nova for the server.
-		failed := r.awaitFailed("a member has failed without a server", func(i nodegroups.Instance) bool { return i.MachineID == "" })
-		overQuota := failed.Failure.Code == "QuotaExceeded" && failed.Failure.OutOfResources
-		if !overQuota && !cancelled(failed) || failed.State != nodegroups.Creating {
+		r.wantQuietWait("waiting for member " + all[1].key() + " to boot")
+
+		full.Hold = false
+		c.setFaults(t, full)
+		failed := r.awaitFailure("QuotaExceeded")
+		if !failed.Failure.OutOfResources || failed.State != nodegroups.Creating {
 			t.Errorf("the failed instance is %+v with %+v", failed, failed.Failure)
 		}
-		full.Cancel = cancel
-		c.setFaults(t, full)
 		for range 3 {
 			r.deleteAs(rig.FailedRef(failed.ID))
 			r.wantTarget(2)
 		}
-		eventually(t, "the failed member is gone", func() bool { return len(r.instances()) == 2 })
+		r.settle(2)
 		r.wantServers(all...)
-
-		c.setFaults(t, openstacksim.Faults{})
-		r.settle(2 - r.deleteCancelled())
 	})
 }
 

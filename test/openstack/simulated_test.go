@@ -28,10 +28,6 @@ func withWorld(t *testing.T, test func(*testing.T, *openstacksim.World, *rig.Rig
 	})
 }
 
-func told(r *rig.Rig, reason event.Reason, phrase string) bool {
-	return slices.ContainsFunc(r.Events(reason), func(e event.Event) bool { return strings.Contains(e.Message, phrase) })
-}
-
 // kubernetes/autoscaler#6987
 func TestCatalogWithoutMagnumStopsOnlyMagnumGroups(t *testing.T) {
 	withWorld(t, func(t *testing.T, world *openstacksim.World, r *rig.Rig) {

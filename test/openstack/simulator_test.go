@@ -17,7 +17,12 @@ const (
 	randomChains = 30
 )
 
-var cancellations = map[string]openstacksim.Cancellation{"Heat goes on": openstacksim.NoCancellation, "Heat cancels": openstacksim.CancelAtMembers}
+var cancellations = map[string]openstacksim.Cancellation{
+	"Heat goes on":                openstacksim.NoCancellation,
+	"Heat cancels at the members": openstacksim.CancelAtMembers,
+	"Heat cancels at the group":   openstacksim.CancelAtGroup,
+	"Heat cancels on arrival":     openstacksim.CancelOnArrival,
+}
 
 // scenario runs a test on a fresh simulator that is laid out like the lab.
 func scenario(t *testing.T, test func(*testing.T, *testCloud)) {

@@ -55,7 +55,10 @@ type HeatGroup struct {
 type Timing struct {
 	PollInterval  time.Duration `yaml:"pollInterval,omitempty" default:"2s" doc:"Time between reads of a changing group. A steady one is read 15 times less often."`
 	ResizeTimeout time.Duration `yaml:"resizeTimeout,omitempty" default:"2m" doc:"How long an accepted resize may leave no trace in the stack before it counts as lost."`
+	BootTimeout   time.Duration `yaml:"bootTimeout,omitempty" default:"10m" doc:"How long a booting member holds up its group's next resize, which could make Heat cancel the boot."`
 }
+
+func (t Timing) bootTimeout() time.Duration { return cmp.Or(t.BootTimeout, 10*time.Minute) }
 
 func (t Timing) pace() nodegroups.Pace {
 	poll := cmp.Or(t.PollInterval, 2*time.Second)
@@ -65,6 +68,9 @@ func (t Timing) pace() nodegroups.Pace {
 func (t Timing) validateTiming() error {
 	if t.PollInterval < 0 || t.PollInterval > time.Hour {
 		return fmt.Errorf("pollInterval: %v is not between 0 and 1h", t.PollInterval)
+	}
+	if t.BootTimeout < 0 {
+		return fmt.Errorf("bootTimeout: %v is negative", t.BootTimeout)
 	}
 	if pace := t.pace(); pace.Apply <= pace.Active {
 		return fmt.Errorf("resizeTimeout: %v must be longer than the pollInterval of %v", pace.Apply, pace.Active)

@@ -35,11 +35,11 @@ func (g Groups) source(client *openstackclient.Client) (nodegroups.Source, error
 }
 
 func (g HeatGroup) driver(client *openstackclient.Client) *heat.Driver {
-	return heat.New(client, heat.Config{Stack: g.Stack, Resource: g.Resource, Flavor: g.Flavor, Patience: g.pace().Apply})
+	return heat.New(client, heat.Config{Stack: g.Stack, Resource: g.Resource, Flavor: g.Flavor, Patience: g.pace().Apply, BootTimeout: g.bootTimeout()})
 }
 
 func (m *Magnum) source(client *openstackclient.Client) (*magnum.Source, error) {
-	config := magnum.Config{Cluster: m.Cluster, Roles: m.DiscoverRoles, Pace: m.pace()}
+	config := magnum.Config{Cluster: m.Cluster, Roles: m.DiscoverRoles, Pace: m.pace(), BootTimeout: m.bootTimeout()}
 	for _, group := range m.Groups {
 		spec, err := group.Spec(group.Name, nil)
 		if err != nil {

@@ -64,6 +64,10 @@ func (c *Cloud) updateGroup(s *stack, traversal int) {
 	s.updateSkipList()
 	names := s.names()
 	c.after(0.1, func() {
+		if c.faults.ImageRetired && len(names) > 0 {
+			s.fail("Property error: resources[" + names[0] + "].properties.image: Error validating value 'fcos': No images matching {'name': 'fcos'}.")
+			return
+		}
 		s.wanted, s.reached = names, traversal
 		if cancellation == CancelAtGroup {
 			s.fail("Stack UPDATE cancelled")
