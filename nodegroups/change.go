@@ -1,6 +1,9 @@
 package nodegroups
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // namesPerChange keeps a large scale-up from holding up a deletion for long.
 const namesPerChange = 100
@@ -68,7 +71,26 @@ func (t *txn) launchesToSend() []*launch {
 	if t.takesNames {
 		return due[:min(len(due), namesPerChange)]
 	}
-	return due
+	return t.failAboveMaximum(due)
+}
+
+// failAboveMaximum returns the launches for which the group still has room. It may have
+// grown while they waited, or have had members that its cloud did not list yet.
+func (t *txn) failAboveMaximum(due []*launch) []*launch {
+	if len(due) == 0 {
+		return nil
+	}
+	v, room := t.view(), t.spec.Max
+	for i := range t.snapshot.Members {
+		if !v.leaving(i) {
+			room--
+		}
+	}
+	fit := min(max(room, 0), len(due))
+	for _, l := range due[fit:] {
+		t.failLaunch(l, newFailure("AboveMaximum", fmt.Sprintf("the group has reached its maximum of %d meanwhile", t.spec.Max), false))
+	}
+	return due[:fit]
 }
 
 // recordReply hands each part of a submission its share of the cloud's reply.

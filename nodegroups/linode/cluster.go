@@ -20,8 +20,9 @@ type Cluster struct {
 	client *linodeclient.Client
 	id     int
 
-	described memo[int, *linodego.LKECluster]
-	types     memo[string, *linodego.LinodeType]
+	described  memo[int, *linodego.LKECluster]
+	enterprise memo[int, bool]
+	types      memo[string, *linodego.LinodeType]
 }
 
 // NewCluster makes no request.
@@ -31,8 +32,28 @@ func NewCluster(client *linodeclient.Client, id int) *Cluster {
 
 // CanEmptyPools reports whether a pool of this cluster may lose its last node.
 func (c *Cluster) CanEmptyPools(ctx context.Context) (bool, error) {
-	cluster, err := c.describe(ctx)
-	return err == nil && cluster.Tier == "enterprise", err
+	return c.isEnterprise(ctx)
+}
+
+func (c *Cluster) isEnterprise(ctx context.Context) (bool, error) {
+	enterprise, err := c.enterprise.get(ctx, c.id, c.client.IsEnterprise)
+	return enterprise, misnamed(err, "cluster id")
+}
+
+// newPool adds what LKE Enterprise requires of a new pool.
+func (c *Cluster) newPool(ctx context.Context, pool linodego.LKENodePoolCreateOptions) (linodego.LKENodePoolCreateOptions, error) {
+	enterprise, err := c.isEnterprise(ctx)
+	if !enterprise {
+		return pool, err
+	}
+	// An upgrade changes the version, so it is read afresh.
+	cluster, err := c.client.Cluster(ctx, c.id)
+	if err != nil {
+		return pool, misnamed(err, "cluster id")
+	}
+	// With this strategy LKE replaces no node until someone asks it to.
+	pool.K8sVersion, pool.UpdateStrategy = &cluster.K8sVersion, new(linodego.LKENodePoolOnRecycle)
+	return pool, nil
 }
 
 func (c *Cluster) describe(ctx context.Context) (*linodego.LKECluster, error) {
@@ -45,9 +66,12 @@ func (c *Cluster) pools(ctx context.Context) ([]linodego.LKENodePool, error) {
 	return pools, misnamed(err, "cluster id")
 }
 
-// instances makes one list at most, so that the pools of one survey share it.
-func (c *Cluster) instances(ctx context.Context) instances {
-	return sync.OnceValues(func() ([]linodego.Instance, error) { return c.client.Instances(ctx) })
+// account makes each list once at most, so that the pools of one survey share it.
+func (c *Cluster) account(ctx context.Context) account {
+	return account{
+		instances: sync.OnceValues(func() ([]linodego.Instance, error) { return c.client.Instances(ctx) }),
+		pools:     sync.OnceValues(func() ([]linodego.LKENodePool, error) { return c.pools(ctx) }),
+	}
 }
 
 // namePrefix begins the name of each Node of the cluster, and of its Linode.

@@ -81,7 +81,7 @@ func (g *oneNodePools) survey(ctx context.Context) ([]linodego.LKENodePool, erro
 			g.places[pool.ID] = &place{key: g.keyFor(pool), roster: newRoster(g.Cluster)}
 		}
 	}
-	account := g.Cluster.instances(ctx)
+	account := g.Cluster.account(ctx)
 	for id, place := range g.places {
 		// A deleted pool reads as an empty one, whose Linode may linger.
 		pool := current[id]
@@ -130,9 +130,17 @@ func (g *oneNodePools) Apply(ctx context.Context, change nodegroups.Change) erro
 		return err
 	}
 	maps.DeleteFunc(g.doubted, func(_ string, at time.Time) bool { return time.Since(at) >= g.Settle })
+	next := g.next(pools)
+	options := linodego.LKENodePoolCreateOptions{Count: 1, Type: next.Type, Disks: next.Disks}
+	if len(change.Create) > 0 {
+		options, err = g.Cluster.newPool(ctx, options)
+		if err != nil {
+			return err
+		}
+	}
 	failed := nodegroups.Partial{}
 	for _, name := range change.Create {
-		if err := g.create(ctx, name, pools); err != nil {
+		if err := g.create(ctx, name, options, pools); err != nil {
 			failed[name] = err
 		}
 	}
@@ -144,7 +152,7 @@ func (g *oneNodePools) Apply(ctx context.Context, change nodegroups.Change) erro
 	return partial(failed)
 }
 
-func (g *oneNodePools) create(ctx context.Context, name string, pools []linodego.LKENodePool) error {
+func (g *oneNodePools) create(ctx context.Context, name string, options linodego.LKENodePoolCreateOptions, pools []linodego.LKENodePool) error {
 	if slices.ContainsFunc(pools, func(pool linodego.LKENodePool) bool { return slices.Contains(pool.Tags, name) }) {
 		return nil
 	}
@@ -152,8 +160,8 @@ func (g *oneNodePools) create(ctx context.Context, name string, pools []linodego
 	if _, ok := g.doubted[name]; ok {
 		return fault.Errorf(fault.TryLater, "an earlier request for pool %s may still take effect", name)
 	}
-	next := g.next(pools)
-	err := g.Cluster.client.CreatePool(ctx, g.Cluster.id, linodego.LKENodePoolCreateOptions{Count: 1, Type: next.Type, Disks: next.Disks, Tags: []string{name}})
+	options.Tags = []string{name}
+	err := g.Cluster.client.CreatePool(ctx, g.Cluster.id, options)
 	if fault.Is(err, fault.OutcomeUnknown) {
 		g.doubted[name] = time.Now()
 	}

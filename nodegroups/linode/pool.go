@@ -153,7 +153,7 @@ func (p *pool) survey(ctx context.Context) (*linodego.LKENodePool, []nodegroups.
 	if current.Autoscaler.Enabled {
 		return nil, nil, fault.Errorf(fault.Permanent, "%s", contested(p.id))
 	}
-	members, err := p.roster.members(ctx, current, p.cluster.instances(ctx))
+	members, err := p.roster.members(ctx, current, p.cluster.account(ctx))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -2,11 +2,9 @@ package linode
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/linode/linodego"
 
@@ -25,10 +23,9 @@ type roster struct {
 	// dismissed holds the Linodes whose deletion LKE has accepted, with true
 	// once the pool's count has shown it.
 	dismissed map[int]bool
+	// complete is set once every node that the pool counts has been named.
+	complete bool
 }
-
-// instances lists the account's Linodes.
-type instances func() ([]linodego.Instance, error)
 
 func newRoster(cluster *Cluster) *roster {
 	return &roster{cluster: cluster, known: map[int]nodegroups.Member{}, dismissed: map[int]bool{}}
@@ -36,7 +33,7 @@ func newRoster(cluster *Cluster) *roster {
 
 // members returns the pool's members, but for those that it counts and has yet
 // to name.
-func (r *roster) members(ctx context.Context, pool *linodego.LKENodePool, account instances) ([]nodegroups.Member, error) {
+func (r *roster) members(ctx context.Context, pool *linodego.LKENodePool, account account) ([]nodegroups.Member, error) {
 	nodes := slices.Clone(pool.Linodes)
 	if len(nodes) < pool.Count {
 		unlisted, err := r.unlisted(pool, account)
@@ -46,6 +43,7 @@ func (r *roster) members(ctx context.Context, pool *linodego.LKENodePool, accoun
 		nodes = append(nodes, unlisted...)
 	}
 
+	r.complete = r.complete || len(nodes) >= pool.Count
 	surplus := len(nodes) > pool.Count
 	for id, shown := range r.dismissed {
 		r.dismissed[id] = shown || surplus
@@ -96,38 +94,6 @@ func (r *roster) member(node linodego.LKENodePoolLinode, surplus bool) nodegroup
 		member.State = nodegroups.Running
 	}
 	return member
-}
-
-// unlisted finds, among the account's Linodes, the nodes that the pool counts
-// and doesn't list.
-func (r *roster) unlisted(pool *linodego.LKENodePool, account instances) ([]linodego.LKENodePoolLinode, error) {
-	all, err := account()
-	if err != nil {
-		return nil, err
-	}
-	var nodes []linodego.LKENodePoolLinode
-	poolPrefix := fmt.Sprintf("%s%d-", r.cluster.namePrefix(), pool.ID)
-	for _, instance := range all {
-		node := linodego.LKENodePoolLinode{ID: strings.TrimPrefix(instance.Label, r.cluster.namePrefix()), InstanceID: instance.ID}
-		before, seen := r.known[instance.ID]
-		if seen {
-			node.ID = before.Key
-		} else if instance.LKEClusterID != r.cluster.id || !strings.HasPrefix(instance.Label, poolPrefix) {
-			continue
-		}
-		listed := slices.ContainsFunc(pool.Linodes, func(n linodego.LKENodePoolLinode) bool { return n.InstanceID == instance.ID || n.ID == node.ID })
-		if listed || before.State == nodegroups.Deleting || instance.Status == linodego.InstanceDeleting {
-			continue
-		}
-		if instance.Status == linodego.InstanceRunning {
-			node.Status = linodego.LKELinodeReady
-		}
-		nodes = append(nodes, node)
-	}
-	if len(pool.Linodes)+len(nodes) > pool.Count {
-		return nil, fault.Errorf(fault.TryLater, "pool %d lists %d of its %d nodes, and %d Linodes could be the rest", pool.ID, len(pool.Linodes), pool.Count, len(nodes))
-	}
-	return nodes, nil
 }
 
 // dismiss records that LKE has accepted a member's deletion.

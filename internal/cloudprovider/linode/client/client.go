@@ -37,6 +37,8 @@ type Config struct {
 // Client is safe for concurrent use.
 type Client struct {
 	api *linodego.Client
+	// beta is the same API under /v4beta, which alone has LKE Enterprise's fields.
+	beta *linodego.Client
 }
 
 // New makes no request.
@@ -46,6 +48,18 @@ func New(config Config) (*Client, error) {
 		return nil, fmt.Errorf("the variable %s is not a URL", linodego.APIHostVar)
 	}
 	gate := &gate{token: config.Token, next: config.Transport}
+	api, err := newAPI(config, gate)
+	if err != nil {
+		return nil, err
+	}
+	beta, err := newAPI(config, gate)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{api: api, beta: beta.SetAPIVersion("v4beta")}, nil
+}
+
+func newAPI(config Config, gate *gate) (*linodego.Client, error) {
 	// linodego never sees the token, and ignores LINODE_CA for a transport
 	// that is not net/http's own.
 	api := linodego.NewClient(&http.Client{Transport: gate, Timeout: requestTimeout})
@@ -57,7 +71,7 @@ func New(config Config) (*Client, error) {
 	api.OnBeforeRequest(func(r *linodego.Request) error {
 		return note(r.Context(), gate.allowance(r.QueryParam).wait(r.Context()))
 	})
-	return &Client{api: &api}, nil
+	return &api, nil
 }
 
 // verdictKey holds the place where a request leaves its classified error,

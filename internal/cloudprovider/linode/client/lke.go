@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/linode/linodego"
+
+	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
 )
 
 // Cluster reads an LKE cluster.
@@ -12,6 +14,18 @@ func (c *Client) Cluster(ctx context.Context, id int) (*linodego.LKECluster, err
 	return read(ctx, fmt.Sprintf("LKE cluster %d", id), func(ctx context.Context) (*linodego.LKECluster, error) {
 		return c.api.GetLKECluster(ctx, id)
 	})
+}
+
+// IsEnterprise reads a cluster's tier.
+func (c *Client) IsEnterprise(ctx context.Context, id int) (bool, error) {
+	cluster, err := read(ctx, fmt.Sprintf("the tier of LKE cluster %d", id), func(ctx context.Context) (*linodego.LKECluster, error) {
+		return c.beta.GetLKECluster(ctx, id)
+	})
+	// An account or a proxy that is shut out of /v4beta can still have standard clusters.
+	if code := fault.Code(err); code == "403" || code == "404" {
+		cluster, err = c.Cluster(ctx, id)
+	}
+	return err == nil && cluster.Tier == "enterprise", err
 }
 
 // Pools lists a cluster's pools.
@@ -39,8 +53,12 @@ func (c *Client) GrowPool(ctx context.Context, cluster, id, count int) error {
 
 // CreatePool adds a pool.
 func (c *Client) CreatePool(ctx context.Context, cluster int, pool linodego.LKENodePoolCreateOptions) error {
+	api := c.api
+	if pool.K8sVersion != nil {
+		api = c.beta
+	}
 	return write(ctx, "creating a pool of "+pool.Type, func(ctx context.Context) error {
-		_, err := c.api.CreateLKENodePool(ctx, cluster, pool)
+		_, err := api.CreateLKENodePool(ctx, cluster, pool)
 		return err
 	})
 }

@@ -8,14 +8,21 @@ import (
 
 const maxCount = 100
 
+// EnterpriseVersion is the Kubernetes version of an Enterprise cluster.
+const EnterpriseVersion = "v1.31.8+lke5"
+
 var atAccountLimit = invalid("", "You've reached a limit for the number of active services on your account. Please contact Support to request an increase.")
 
-func (c *Cloud) getCluster(*http.Request) (object, *refusal) {
+func (c *Cloud) getCluster(r *http.Request) (object, *refusal) {
+	cluster := object{"id": ClusterID, "label": "simulated", "region": Region, "k8s_version": "1.34", "tags": []string{}}
 	tier := "standard"
 	if c.options.Enterprise {
-		tier = "enterprise"
+		tier, cluster["k8s_version"] = "enterprise", EnterpriseVersion
 	}
-	return object{"id": ClusterID, "label": "simulated", "region": Region, "k8s_version": "1.34", "tier": tier, "tags": []string{}}, nil
+	if isBeta(r) {
+		cluster["tier"] = tier
+	}
+	return cluster, nil
 }
 
 func (c *Cloud) poolObject(p *pool) object {
@@ -64,6 +71,13 @@ func (c *Cloud) postPool(r *http.Request) (object, *refusal) {
 	}
 	if refused := c.checkPool(settings, 0); refused != nil {
 		return nil, refused
+	}
+	switch {
+	case !c.options.Enterprise:
+	case !isBeta(r), settings.K8sVersion == "":
+		return nil, invalid("k8s_version", "k8s_version is required")
+	case settings.UpdateStrategy == "":
+		return nil, invalid("update_strategy", "update_strategy is required")
 	}
 	p := c.newPool(settings)
 	c.resize(p)

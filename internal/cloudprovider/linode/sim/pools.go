@@ -24,6 +24,11 @@ type Pool struct {
 	Autoscaler struct {
 		Enabled bool `json:"enabled"`
 	} `json:"autoscaler"`
+
+	// These are LKE Enterprise's. Label replaces the pool's id in the labels of new Linodes.
+	Label          string `json:"label"`
+	K8sVersion     string `json:"k8s_version"`
+	UpdateStrategy string `json:"update_strategy"`
 }
 
 type pool struct {
@@ -113,7 +118,8 @@ func (c *Cloud) provision(p *pool, n *node) {
 }
 
 func (c *Cloud) launch(p *pool, n *node) *instance {
-	l := Linode{Label: fmt.Sprintf("lke%d-%s", ClusterID, n.id)}
+	poolID, suffix, _ := strings.Cut(n.id, "-")
+	l := Linode{Label: fmt.Sprintf("lke%d-%s-%s", ClusterID, cmp.Or(p.Label, poolID), suffix)}
 	if c.options.Reach == ByVPC {
 		l.VPC = VPC
 	}

@@ -1,7 +1,9 @@
 package linodesim
 
 import (
+	"context"
 	"net/http"
+	"strings"
 
 	"github.com/tidyscale/tidyscale/internal/sim"
 )
@@ -12,6 +14,11 @@ func (c *Cloud) routes() *http.ServeMux {
 	many := func(pattern, scope string, h handler) { mux.Handle(pattern, c.endpoint(scope, &c.lists, h)) }
 
 	mux.HandleFunc("/", sim.Unsimulated)
+	mux.HandleFunc("/v4beta/", func(w http.ResponseWriter, r *http.Request) {
+		r = r.Clone(context.WithValue(r.Context(), betaKey{}, true))
+		r.URL.Path = strings.Replace(r.URL.Path, "/v4beta/", "/v4/", 1)
+		mux.ServeHTTP(w, r)
+	})
 	one("GET /v4/linode/types/{type}", "", getType)
 	many("GET /v4/linode/instances", "linodes", paged(c.listInstances))
 	one("GET /v4/linode/instances/{instance}", "linodes", c.getInstance)
@@ -55,6 +62,11 @@ func (c *Cloud) routes() *http.ServeMux {
 	one("DELETE "+config+"/nodes/{backend}", scope, c.deleteBackend)
 	return mux
 }
+
+// betaKey marks a request to /v4beta, which is /v4 with LKE Enterprise's fields.
+type betaKey struct{}
+
+func isBeta(r *http.Request) bool { return r.Context().Value(betaKey{}) != nil }
 
 func inCluster(handle handler) handler {
 	return func(r *http.Request) (object, *refusal) {
