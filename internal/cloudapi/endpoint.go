@@ -1,6 +1,6 @@
-// Package cloudapi says how any cloud is called. It checks endpoints. Its
-// subpackages classify errors (fault), pace tries (retry), rank requests
-// (budget) and stop a write that is no longer wanted (precondition).
+// Package cloudapi says how any cloud is called. It checks endpoints and
+// bounds replies. Its subpackages classify errors (fault), pace tries (retry),
+// rank requests (budget) and stop a write that is no longer wanted (precondition).
 package cloudapi
 
 import (

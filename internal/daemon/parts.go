@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/tidyscale/tidyscale/cleanup"
+	"github.com/tidyscale/tidyscale/internal/cloudapi"
 	"github.com/tidyscale/tidyscale/internal/cloudprovider"
 	"github.com/tidyscale/tidyscale/internal/config"
 	"github.com/tidyscale/tidyscale/internal/daemon/engine"
@@ -31,19 +32,21 @@ type Parts struct {
 // Open reads the files and variables that a configuration names, and makes no
 // request. It sets the Transport of env itself. measure may be nil.
 func Open(cfg *config.Config, env cloudprovider.Env, measure *metrics.Metrics) (*Parts, error) {
-	transport := func(peer string) func(http.RoundTripper) http.RoundTripper {
+	type bound func(http.RoundTripper, *slog.Logger) http.RoundTripper
+	transport := func(peer string, bounded bound, log *slog.Logger) func(http.RoundTripper) http.RoundTripper {
 		return func(base http.RoundTripper) http.RoundTripper {
 			if measure != nil {
 				base = measure.Transport(peer, base)
 			}
-			return kube.Fence(base)
+			return kube.Fence(bounded(base, log))
 		}
 	}
 	p := &Parts{Config: cfg, log: env.Log}
 	var errs []error
 	for _, cloud := range cfg.Clouds {
 		own := env
-		own.Log, own.Transport = env.Log.With("cloud", cloud.Name), transport(cloud.Name)
+		own.Log = env.Log.With("cloud", cloud.Name)
+		own.Transport = transport(cloud.Name, cloudapi.NewTransport, own.Log)
 		a, err := cloud.Settings.Open(own)
 		if err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", cloud.Name, err))
@@ -51,9 +54,10 @@ func Open(cfg *config.Config, env cloudprovider.Env, measure *metrics.Metrics) (
 		p.Accounts = append(p.Accounts, a)
 	}
 	for _, settings := range cfg.Webhooks {
-		hook, err := webhook.New(settings, env.Getenv, transport(settings.HookName()))
+		name := settings.HookName()
+		hook, err := webhook.New(settings, env.Getenv, transport(name, cloudapi.NewWebhookTransport, env.Log.With("hook", name)))
 		if err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", settings.HookName(), err))
+			errs = append(errs, fmt.Errorf("%s: %w", name, err))
 		}
 		p.hooks = append(p.hooks, hook)
 	}

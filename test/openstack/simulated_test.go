@@ -101,6 +101,24 @@ func TestResizeThatIsNeverAppliedIsReportedAndUndone(t *testing.T) {
 	}
 }
 
+func TestShortTokensCostOneSignInEach(t *testing.T) {
+	for lifetime, most := range map[time.Duration]int{time.Minute: 75, 5 * time.Minute: 15, time.Hour: 1} {
+		withWorld(t, func(t *testing.T, world *openstacksim.World, r *rig.Rig) {
+			world.SetTokenLifetime(lifetime)
+			r.Start()
+			before := len(r.Wire.Requests())
+			time.Sleep(time.Hour)
+			signIns := slices.DeleteFunc(r.Wire.Requests()[before:], func(request sim.Request) bool {
+				return !strings.HasSuffix(request.Path, "/auth/tokens")
+			})
+			t.Logf("tokens of %v: %d sign-ins in an hour", lifetime, len(signIns))
+			if len(signIns) > most || told(r, event.GroupTrouble, "") {
+				t.Errorf("want at most %d, and no trouble: %v", most, r.Events())
+			}
+		})
+	}
+}
+
 func TestTokensThatEndInMidWorkCostNothing(t *testing.T) {
 	withWorld(t, func(t *testing.T, world *openstacksim.World, r *rig.Rig) {
 		world.SetTokenLifetime(6 * time.Minute)

@@ -5,6 +5,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Class says what a caller may do about an error.
@@ -35,7 +36,20 @@ type classified struct {
 	denied bool
 }
 
-func (e *classified) Error() string { return e.err.Error() }
+// A cloud's words can be of any length, and every error that quotes them passes here.
+const (
+	longestText = 1000
+	longestCode = 100
+)
+
+func cut(text string, longest int) string {
+	if len(text) <= longest {
+		return text
+	}
+	return strings.ToValidUTF8(text[:longest], "") + "…"
+}
+
+func (e *classified) Error() string { return cut(e.err.Error(), longestText) }
 func (e *classified) Unwrap() error { return e.err }
 
 // Wrap gives err a class and the cloud's own short code, which may be empty.
@@ -67,7 +81,7 @@ func Is(err error, class Class) bool { return err != nil && ClassOf(err) == clas
 // Code returns the cloud's own code for err, or "".
 func Code(err error) string {
 	if e, ok := errors.AsType[*classified](err); ok {
-		return e.code
+		return cut(e.code, longestCode)
 	}
 	return ""
 }

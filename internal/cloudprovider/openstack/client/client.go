@@ -36,19 +36,15 @@ type Config struct {
 
 // Client signs in when it is first used and whenever its token runs out.
 type Client struct {
-	config   Config
-	keystone *gophercloud.ServiceClient
-	provider *gophercloud.ProviderClient
-	session  atomic.Pointer[Session]
-	refusal  atomic.Pointer[refusal]
+	config    Config
+	keystone  *gophercloud.ServiceClient
+	provider  *gophercloud.ProviderClient
+	session   atomic.Pointer[Session]
+	refusal   atomic.Pointer[refusal]
+	passwords passwords
 }
 
-const (
-	requestTimeout = time.Minute
-	// renewAhead keeps a token from expiring inside a service, which passes it
-	// on to others for as long as it works on a request.
-	renewAhead = 5 * time.Minute
-)
+const requestTimeout = time.Minute
 
 // New returns a client. It makes no request.
 func New(config Config) (*Client, error) {
@@ -56,17 +52,16 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	c := &Client{config: config}
 	web := http.Client{
-		Transport:     newPacer(config.Transport, config.RequestsPerSecond),
+		Transport:     newPacer(&c.passwords, config.RequestsPerSecond),
 		Timeout:       requestTimeout,
 		CheckRedirect: checkRedirect,
 	}
 	anonymous := &gophercloud.ProviderClient{HTTPClient: web}
-	c := &Client{
-		config:   config,
-		keystone: &gophercloud.ServiceClient{ProviderClient: anonymous, Endpoint: identity},
-		provider: &gophercloud.ProviderClient{HTTPClient: web, ReauthBeforeTokenExpiration: renewAhead},
-	}
+	c.passwords.next = config.Transport
+	c.keystone = &gophercloud.ServiceClient{ProviderClient: anonymous, Endpoint: identity}
+	c.provider = &gophercloud.ProviderClient{HTTPClient: web}
 	c.provider.UseTokenLock()
 	c.provider.ReauthFunc = c.signIn
 	if config.UserAgent != "" {

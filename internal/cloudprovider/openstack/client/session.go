@@ -19,6 +19,7 @@ type Session struct {
 	Roles         []string
 
 	catalog []tokens.CatalogEntry
+	renewAt time.Time
 }
 
 // refusal remembers credentials that Keystone turned down. Trying them on
@@ -29,17 +30,44 @@ type refusal struct {
 	until       time.Time
 }
 
-const refusalMemory = time.Minute
+const (
+	refusalMemory = time.Minute
+	// renewAhead keeps a token from expiring inside a service, which passes it on to
+	// others for as long as it works on a request. A short token is renewed in its
+	// last fifth instead, or it would be renewed for every request.
+	renewAhead = 5 * time.Minute
+	// renewAgain is the pause after a renewal that failed.
+	renewAgain = 30 * time.Second
+)
 
-// Session signs in unless the client already has.
+// Session signs in unless the client already has, and renews a token near its end.
 func (c *Client) Session(ctx context.Context) (*Session, error) {
-	if c.session.Load() == nil {
+	session := c.session.Load()
+	switch {
+	case session == nil:
 		// Callers that arrive together share one sign-in.
 		if err := c.provider.Reauthenticate(ctx, ""); err != nil {
 			return nil, notSent(err)
 		}
+	case !session.renewAt.IsZero() && time.Now().After(session.renewAt):
+		postponed := *session
+		postponed.renewAt = time.Now().Add(renewAgain)
+		if c.session.CompareAndSwap(session, &postponed) {
+			// After a failure the old token serves on, until a 401 forces a sign-in.
+			_ = c.provider.Reauthenticate(ctx, "")
+		}
 	}
 	return c.session.Load(), nil
+}
+
+// renewalTime goes by the token's lifetime and not its end, because Keystone's clock
+// may differ from ours. It is zero if the reply gives none.
+func renewalTime(issued, expires time.Time) time.Time {
+	if issued.IsZero() || expires.IsZero() {
+		return time.Time{}
+	}
+	lifetime := expires.Sub(issued)
+	return time.Now().Add(lifetime - min(renewAhead, lifetime/5))
 }
 
 func (c *Client) signIn(ctx context.Context) error {
@@ -53,6 +81,7 @@ func (c *Client) signIn(ctx context.Context) error {
 	if r := c.refusal.Load(); r != nil && r.credentials == credentials && time.Now().Before(r.until) {
 		return r.err
 	}
+	c.passwords.current.Store(&credentials)
 	// Other callers share this sign-in, so one's precondition must not stop it.
 	result := tokens.Create(precondition.Unless(ctx, nil), c.keystone, credentials.options())
 	session, err := sessionOf(result, credentials.method())
@@ -75,6 +104,8 @@ func sessionOf(result tokens.CreateResult, method Method) (*Session, error) {
 		User, Project Ref
 		Roles         []Ref
 		Catalog       []tokens.CatalogEntry
+		Issued        time.Time `json:"issued_at"`
+		Expires       time.Time `json:"expires_at"`
 	}
 	if err := result.ExtractInto(&token); err != nil {
 		return nil, err
@@ -83,6 +114,7 @@ func sessionOf(result tokens.CreateResult, method Method) (*Session, error) {
 		return nil, fault.Errorf(fault.Permanent, "the reply has no project or no catalog; check that the auth URL is Keystone's")
 	}
 	session := &Session{Method: method, User: token.User, Project: token.Project, catalog: token.Catalog}
+	session.renewAt = renewalTime(token.Issued, token.Expires)
 	for _, role := range token.Roles {
 		session.Roles = append(session.Roles, role.Name)
 	}
