@@ -14,7 +14,7 @@ func (p *Provider) GroupFor(ref NodeRef) (Group, bool) {
 	}
 	nodes, _ := p.nodes() // A stale snapshot is the best that there is.
 	node := ref.evidence(nodes)
-	for _, g := range p.all() {
+	for _, g := range p.candidates(&node) {
 		group, v := g.offered()
 		if v == nil {
 			continue

@@ -37,7 +37,7 @@ func (s *snapshot) memberNodes(nodes *machine.Nodes) *memberNodes {
 		return s.joined
 	}
 	j := &memberNodes{from: nodes, nodes: make([]*machine.Node, len(s.Members)), suspected: map[int]*machine.Node{}}
-	for _, n := range nodes.All() {
+	for _, n := range s.nodeFinder.Find(nodes, s.naming, s.keys()) {
 		match, err := s.index.Find(n)
 		if err != nil && n.Ready {
 			if weak, err := s.index.Find(&machine.Node{Name: n.Name, SystemUUID: n.SystemUUID}); err == nil {

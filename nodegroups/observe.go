@@ -33,7 +33,11 @@ func (g *group) observe(ctx context.Context) error {
 		return err
 	}
 	fresh := newSnapshot(observation, g.cloud.Naming, before.term, time.Now(), before.snapshot)
-	g.change(func(s *state) { s.snapshot, s.trouble = fresh, nil })
+	fresh.nodeFinder = &g.cloud.nodeFinder
+	g.change(func(s *state) {
+		g.provider.directory.replace(g, s.snapshot, fresh)
+		s.snapshot, s.trouble = fresh, nil
+	})
 	for _, warning := range observation.Warnings {
 		if before.snapshot == nil || !slices.Contains(before.snapshot.Warnings, warning) {
 			g.warn("%s", warning)

@@ -24,6 +24,8 @@ type Cloud struct {
 	GPULabel string
 	// Log gets each decision at the debug level. It may be nil.
 	Log *slog.Logger
+
+	nodeFinder machine.NodeFinder
 }
 
 // Cluster is what node groups need of Kubernetes.
@@ -40,8 +42,9 @@ type Provider struct {
 	events  event.Sink
 
 	// groups is sorted by id, and replaced whole.
-	groups atomic.Pointer[[]*group]
-	term   atomic.Pointer[term]
+	groups    atomic.Pointer[[]*group]
+	term      atomic.Pointer[term]
+	directory directory
 
 	mu sync.Mutex
 	// troubles holds why each cloud's groups could not be listed.

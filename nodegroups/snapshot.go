@@ -14,9 +14,12 @@ type snapshot struct {
 	at time.Time
 	// term is the opening of the journal during which it was made. An earlier
 	// snapshot may be older than the journal, and proves nothing about it.
-	term  int
-	index *machine.Index
-	byKey map[string]int
+	term   int
+	index  *machine.Index
+	naming machine.Naming
+	// nodeFinder is best shared by all snapshots of a cloud.
+	nodeFinder *machine.NodeFinder
+	byKey      map[string]int
 	// placeholders maps the driver's placeholders, also recent ones, to member keys.
 	placeholders map[string]placeholderUse
 
@@ -33,7 +36,7 @@ type placeholderUse struct {
 
 func newSnapshot(o Observation, naming machine.Naming, term int, now time.Time, previous *snapshot) *snapshot {
 	s := &snapshot{
-		Observation: o, at: now, term: term,
+		Observation: o, at: now, term: term, naming: naming, nodeFinder: &machine.NodeFinder{},
 		index: machine.NewIndex(naming), byKey: make(map[string]int, len(o.Members)), placeholders: map[string]placeholderUse{},
 	}
 	if previous != nil {

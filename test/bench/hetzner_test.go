@@ -3,19 +3,15 @@ package bench
 import (
 	"fmt"
 	"maps"
-	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner"
 	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/internal/sim/cluster"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 )
 
@@ -63,55 +59,28 @@ func deleteTen(groups int) func(testing.TB, *rig.Rig) {
 	}
 }
 
-// run does the job with 1000 servers in 5 groups, 50 ms a request and actions
-// of 5 s. It must be called in a synctest bubble.
+// run must be called in a synctest bubble.
 func (job hetznerJob) run(tb testing.TB) (requests []sim.Request, took time.Duration) {
-	var layout sim.Layout
-	for i := range 5 {
-		layout.Groups = append(layout.Groups, sim.Group{Name: fmt.Sprint("pool", i), Max: 300})
-	}
-	// Groups take turns, so that each has servers among the oldest: only 100 get
-	// a route, and 150 a target.
-	world := hetznersim.NewWorld(layout)
-	for i := range 1000 {
-		world.Grow(layout.Groups[i%5].Name)
-	}
-	r := rig.Prepare(tb, rig.Options{
-		World: world, NoMirror: true,
-		Policy: cleanup.Policy{PodCIDRs: []netip.Prefix{cluster.PodRange}},
+	r := startThousand(tb, func(r *rig.Rig) {
+		groups := r.Settings.(*hetzner.Settings).Groups
+		for i := range groups {
+			groups[i].Subnet = job.subnet
+		}
 	})
-	groups := r.Settings.(*hetzner.Settings).Groups
-	for i := range groups {
-		groups[i].SSHKeys, groups[i].Firewalls = []string{hetznersim.SSHKey}, []string{hetznersim.Firewall}
-		groups[i].Subnet = job.subnet
-	}
-	r.Mirror.Sync()
-	r.Wire.SetLatency(50 * time.Millisecond)
-	r.Start()
-	// The guard is more watchful for ten minutes after a start.
-	time.Sleep(12 * time.Minute)
-
 	before, began := len(r.Wire.Requests()), time.Now()
 	job.do(tb, r)
 	r.Stop()
 	return r.Wire.Requests()[before:], time.Since(began)
 }
 
-var pathDetail = regexp.MustCompile(`/\d+|\?.*`)
-
 func byEndpoint(requests []sim.Request) string {
 	counts := map[string]int{}
 	for _, r := range requests {
-		counts[r.Method+" "+pathDetail.ReplaceAllStringFunc(r.Path, func(detail string) string {
-			if detail[0] == '/' {
-				return "/{id}"
-			}
-			return ""
-		})]++
+		counts[endpoint(r)]++
 	}
 	var table strings.Builder
-	for _, endpoint := range slices.Sorted(maps.Keys(counts)) {
-		fmt.Fprintf(&table, "\n%4d %s", counts[endpoint], endpoint)
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		fmt.Fprintf(&table, "\n%4d %s", counts[name], name)
 	}
 	return table.String()
 }
@@ -139,14 +108,8 @@ func BenchmarkHetzner(b *testing.B) {
 				requests []sim.Request
 				took     time.Duration
 			)
-			// A bubble needs a *testing.T, and only RunTests gives a benchmark one.
-			inBubble := testing.InternalTest{Name: b.Name(), F: func(t *testing.T) {
-				synctest.Test(t, func(t *testing.T) { requests, took = job.run(t) })
-			}}
 			for b.Loop() {
-				if !testing.RunTests(func(_, _ string) (bool, error) { return true, nil }, []testing.InternalTest{inBubble}) {
-					b.FailNow()
-				}
+				simulate(b, func(t *testing.T) { requests, took = job.run(t) })
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(len(requests)), "requests")
