@@ -19,9 +19,8 @@ var scenarios = map[string]func(*trial){
 	},
 	"failed deletion": func(tr *trial) {
 		victim := tr.Servers("a")[1]
-		tr.denied = true
-		if !tr.World.Protect(victim.ID) {
-			tr.weather.brew(storm{Kind: forbidden, Percent: 100}, 2*playFor)
+		if !tr.protect(victim) {
+			tr.brew(storm{Kind: forbidden, Percent: 100}, 2*playFor)
 		}
 		tr.insistOnDeletion(victim)
 		tr.wait(playFor / 2)
@@ -88,8 +87,11 @@ func TestACrashAtAnyWriteChangesNothing(t *testing.T) {
 				t.Parallel()
 				run := func(at crash) (end endState, writes int) {
 					synctest.Test(t, func(t *testing.T) {
-						tr := newTrial(t, c)
+						tr := newTrial(t, c, setup{})
 						tr.weather.arrange(at)
+						if at.survives {
+							tr.causes.begin(cause{kind: trouble}, playFor)
+						}
 						play(tr)
 						tr.wait(playFor)
 						writes = tr.weather.writesSoFar()

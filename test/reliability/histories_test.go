@@ -2,182 +2,93 @@ package reliability
 
 import (
 	"cmp"
-	"flag"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strconv"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"pgregory.net/rapid"
-
-	"github.com/tidyscale/tidyscale/internal/sim"
-	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
-// move is one thing that happens in a history, and the pause after it.
-type move struct {
-	Kind  moveKind
-	Group string
-	N     int
-	Storm storm
-	Pause time.Duration
+func TestMain(m *testing.M) {
+	// A history leaves much garbage and keeps little, so the default would collect all the time.
+	debug.SetGCPercent(1000)
+	m.Run()
 }
 
-type moveKind string
-
-// What the autoscaler does.
-const (
-	increase      moveKind = "increase"
-	decrease      moveKind = "decrease"
-	deleteOne     moveKind = "delete"
-	deleteSeveral moveKind = "delete several"
-	deleteAgain   moveKind = "delete again"
-	deleteFailed  moveKind = "delete failed"
-)
-
-// What the rest of the world does.
-const (
-	brewStorm    moveKind = "storm"
-	crashSoon    moveKind = "crash"
-	restart      moveKind = "restart"
-	outage       moveKind = "outage"
-	soldOut      moveKind = "sold out"
-	destroy      moveKind = "destroy"
-	grow         moveKind = "grow"
-	protect      moveKind = "protect"
-	expireTokens moveKind = "expire tokens"
-)
-
-// GoString is how rapid prints a failing history.
-func (m move) GoString() string {
-	if m.Kind == brewStorm {
-		return fmt.Sprintf("%v for %d×15s +%v", m.Storm, m.N, m.Pause)
-	}
-	return fmt.Sprintf("%s %s %d +%v", m.Kind, m.Group, m.N, m.Pause)
+type history struct {
+	Setup setup
+	Moves []move
 }
 
-var moves = rapid.Custom(func(t *rapid.T) move {
-	m := move{
-		Kind: rapid.SampledFrom([]moveKind{
-			deleteOne, increase, brewStorm, deleteOne, increase, brewStorm, crashSoon, deleteSeveral, deleteAgain, restart,
-			decrease, deleteFailed, outage, soldOut, destroy, grow, protect, expireTokens,
-		}).Draw(t, "kind"),
-		Group: rapid.SampledFrom([]string{"a", "a", "b"}).Draw(t, "group"),
-		N:     rapid.IntRange(1, 8).Draw(t, "n"),
-		Pause: rapid.SampledFrom([]time.Duration{0, time.Second, 4 * time.Second, 15 * time.Second, 45 * time.Second, 3 * time.Minute}).Draw(t, "pause"),
+var histories = rapid.Custom(func(t *rapid.T) history {
+	return history{
+		Setup: setup{
+			Enforce:    rapid.Bool().Draw(t, "enforce"),
+			DrainDelay: rapid.SampledFrom([]time.Duration{0, 0, 20 * time.Second, 4 * time.Minute}).Draw(t, "drain delay"),
+			Webhook:    rapid.SampledFrom([]webhookHealth{noWebhook, workingWebhook, failingWebhook}).Draw(t, "webhook"),
+			Nodes:      rapid.SampledFrom([]nodeSource{leakingCCM, syncingCCM, bareNodes}).Draw(t, "nodes"),
+			Drizzle:    rapid.SampledFrom([]bool{false, false, true}).Draw(t, "drizzle"),
+		},
+		Moves: rapid.SliceOfN(moves, 3, 14).Draw(t, "moves"),
 	}
-	if m.Kind == brewStorm {
-		m.Storm = storm{
-			Kind:    rapid.SampledFrom(stormKinds).Draw(t, "storm"),
-			Percent: rapid.SampledFrom([]int{10, 40, 100}).Draw(t, "percent"),
-			Seed:    rapid.Uint64Range(0, 1000).Draw(t, "seed"),
-		}
-	}
-	return m
 })
 
-func (tr *trial) play(m move) {
-	// The autoscaler drains Nodes, so it names only machines that have joined.
-	nodes := slices.DeleteFunc(tr.Servers(m.Group), func(s sim.Server) bool { return tr.joined[s.ID].since.IsZero() })
-	pick := func(offset int) sim.Server { return nodes[(m.N+offset)%len(nodes)] }
-	switch kind := m.Kind; {
-	case kind == increase:
-		_ = tr.increase(m.Group, 1+m.N%3)
-	case kind == decrease:
-		tr.decrease(m.Group, 1+m.N%3)
-	case kind == deleteFailed:
-		tr.deleteFailed(m.Group)
-	case kind == brewStorm:
-		tr.troubled, tr.denied = true, tr.denied || m.Storm.Kind == unauthorized || m.Storm.Kind == forbidden
-		tr.weather.brew(m.Storm, time.Duration(m.N)*15*time.Second)
-	case kind == crashSoon:
-		tr.weather.arrange(crash{write: m.N, late: m.N%2 == 0})
-	case kind == restart:
-		tr.restart(time.Duration(m.N*m.N) * 5 * time.Second)
-	case kind == outage:
-		tr.troubled = true
-		tr.Cluster.SetDown(!tr.Cluster.Down())
-	case kind == soldOut:
-		tr.shortage = true
-		tr.World.SoldOut(m.N%3 != 0)
-	case kind == grow && tr.World.Section() == "openstack" && !tr.steady():
-		// Heat loses one of two overlapping resizes, whoever sends them.
-	case kind == grow:
-		tr.grown = true
-		tr.bought++
-		tr.World.Grow(m.Group)
-	case kind == expireTokens:
-		if keystone, ok := tr.World.(interface{ RevokeTokens() }); ok {
-			keystone.RevokeTokens()
-		}
-	case kind == deleteAgain:
-		for id, surely := range tr.asked {
-			if surely {
-				_ = tr.delete(tr.joined[id].server)
-			}
-		}
-	case len(nodes) == 0:
-	case kind == deleteOne:
-		_ = tr.delete(pick(0))
-	case kind == deleteSeveral:
-		var calls sync.WaitGroup
-		for offset := range min(3, len(nodes)) {
-			calls.Go(func() { _ = tr.delete(pick(offset)) })
-		}
-		calls.Wait()
-	case kind == destroy:
-		tr.destroyed[pick(0).ID] = true
-		tr.World.Destroy(pick(0).ID)
-	case kind == protect:
-		tr.denied = tr.World.Protect(pick(0).ID) || tr.denied
-	}
-	tr.wait(m.Pause)
-}
+func (h history) String() string { return fmt.Sprintf("%+v %q", h.Setup, h.Moves) }
 
-func (tr *trial) steady() bool {
-	return len(tr.Groups.Groups()) == len(groups) && !slices.ContainsFunc(tr.Groups.Status(), func(g nodegroups.GroupStatus) bool { return len(g.Work) > 0 })
-}
-
-// TestRandomHistories plays TIDYSCALE_HISTORIES histories, shared among the
-// clouds. Without that variable it plays a few, from a fixed seed.
+// TestRandomHistories plays TIDYSCALE_HISTORIES histories, one for each seed from
+// TIDYSCALE_SEED on. The seed also picks the cloud.
 func TestRandomHistories(t *testing.T) {
-	wanted := os.Getenv("TIDYSCALE_HISTORIES")
-	total, err := strconv.Atoi(cmp.Or(wanted, "200"))
-	if err != nil {
-		t.Fatalf("TIDYSCALE_HISTORIES: %v", err)
-	}
-	setFlag(t, "rapid.checks", strconv.Itoa((total+len(clouds)-1)/len(clouds)))
-	if wanted == "" && flag.Lookup("rapid.seed").Value.String() == "0" {
-		setFlag(t, "rapid.seed", "1")
-	}
-	for _, c := range clouds {
-		t.Run(c.name, func(t *testing.T) {
+	first, count := numberFrom(t, "TIDYSCALE_SEED", 0), numberFrom(t, "TIDYSCALE_HISTORIES", 200)
+	for seed := first; seed < first+count; seed++ {
+		c := clouds[seed%len(clouds)]
+		t.Run(fmt.Sprintf("%s/%d", c.name, seed), func(t *testing.T) {
 			t.Parallel()
-			rapid.Check(t, func(rt *rapid.T) {
-				history := rapid.SliceOfN(moves, 3, 14).Draw(rt, "history")
-				var violations error
-				synctest.Test(t, func(t *testing.T) {
-					tr := newTrial(t, c)
-					for _, m := range history {
-						tr.play(m)
-					}
-					violations = tr.explain(tr.conclude())
-				})
-				if violations != nil {
-					rt.Fatal(violations)
-				}
-			})
+			h := histories.Example(seed)
+			err := h.play(t, c)
+			if err == nil {
+				return
+			}
+			t.Errorf("violated: %v\n\n%v", err, h)
+			if !testing.Short() {
+				h, err = h.reduce(t, c, err)
+				t.Logf("reduced to %v\n%v", h, err)
+			}
 		})
 	}
 }
 
-func setFlag(t *testing.T, name, value string) {
-	t.Helper()
-	if err := flag.Set(name, value); err != nil {
-		t.Fatal(err)
+func (h history) play(t *testing.T, c cloud) (violations error) {
+	synctest.Test(t, func(t *testing.T) {
+		tr := newTrial(t, c, h.Setup)
+		for _, m := range h.Moves {
+			tr.play(m)
+		}
+		violations = tr.explain(tr.conclude())
+	})
+	return violations
+}
+
+// reduce leaves out each move that a failing history fails without.
+func (h history) reduce(t *testing.T, c cloud, violations error) (history, error) {
+	for i := len(h.Moves) - 1; i >= 0; i-- {
+		shorter := history{h.Setup, slices.Delete(slices.Clone(h.Moves), i, i+1)}
+		if err := shorter.play(t, c); err != nil {
+			h, violations = shorter, err
+		}
 	}
+	return h, violations
+}
+
+func numberFrom(t *testing.T, variable string, otherwise int) int {
+	t.Helper()
+	n, err := strconv.ParseUint(cmp.Or(os.Getenv(variable), strconv.Itoa(otherwise)), 10, 31)
+	if err != nil {
+		t.Fatalf("%s: %v", variable, err)
+	}
+	return int(n)
 }

@@ -50,7 +50,7 @@ var bugs = []bug{
 	},
 	{
 		"delete the machine without waiting for its backends", "cleanup/gate.go",
-		edits{{"return now.Before(detached)", "return false"}},
+		edits{{"return time.Now().Before(c.releaseTime(index[machineID], since))", "return index == nil"}},
 	},
 	{
 		"remove routes before the machine is gone", "cleanup/routes.go",
@@ -91,7 +91,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 				text = strings.Replace(text, e.correct, e.wrong, 1)
 			}
 			if os.Getenv("TIDYSCALE_PLANT_BUGS") == "" {
-				return
+				t.Skip("the bug still fits the source; `make planted-bugs` plants it")
 			}
 			planted := save(t, "planted.go", []byte(text))
 			overlay, err := json.Marshal(map[string]map[string]string{"Replace": {path: planted}})
@@ -108,12 +108,12 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 	}
 }
 
-var violation = regexp.MustCompile(`(crash|histories)_test\.go:\d+: ((crash|fault) |undisturbed|\[rapid\] (failed|flaky)).*`)
+var violation = regexp.MustCompile(`(crash|histories)_test\.go:\d+: ((crash|fault) |undisturbed|violated: ).*`)
 
 // firstViolation runs a test binary only until an invariant fails.
 func firstViolation(t *testing.T, binary string) string {
 	t.Helper()
-	run := exec.CommandContext(t.Context(), binary, "-test.v", "-test.parallel=16", "-test.run=Crash|RandomHistories", "-rapid.nofailfile", "-rapid.shrinktime=0")
+	run := exec.CommandContext(t.Context(), binary, "-test.v", "-test.parallel=16", "-test.run=Crash|RandomHistories", "-test.short")
 	output, err := run.StdoutPipe()
 	if err == nil {
 		err = run.Start()

@@ -38,7 +38,7 @@ type weather struct {
 	dead    bool
 	storm   storm
 	until   time.Time
-	stormy  time.Duration
+	drizzle *rand.Rand
 	dice    *rand.Rand
 	routed  map[sim.Route]time.Time
 	replies map[string]reply
@@ -115,14 +115,15 @@ func (w *weather) brew(s storm, lasting time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.storm, w.until, w.dice = s, time.Now().Add(lasting), rand.New(rand.NewPCG(s.Seed, 0))
-	w.stormy += lasting
 }
 
-// stormTime returns how long all storms were to last.
-func (w *weather) stormTime() time.Duration {
+func (w *weather) setDrizzle(on bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.stormy
+	w.drizzle = nil
+	if on {
+		w.drizzle = rand.New(rand.NewPCG(1, 1))
+	}
 }
 
 // arrange counts writes from now. The zero crash never comes.
@@ -173,6 +174,9 @@ func (w *weather) fate(write bool) (delivered, answered bool, kind stormKind) {
 	}
 	if time.Now().Before(w.until) && w.dice.IntN(100) < w.storm.Percent {
 		return true, true, w.storm.Kind
+	}
+	if !write && w.drizzle != nil && w.drizzle.IntN(20) == 0 {
+		return true, true, "500"
 	}
 	return true, true, fair
 }
