@@ -50,10 +50,10 @@ func TestNoServerGoesWithItsTargetWhateverHappensInALongQueue(t *testing.T) {
 		cloudDown, kubernetesDown time.Duration
 		one503                    bool
 	}{
-		"the cloud is down":       {cloudDown: 10 * time.Second},
-		"it is down for long":     {cloudDown: 10 * time.Minute},
-		"Kubernetes is down":      {kubernetesDown: 5 * time.Second},
-		"that is down for long":   {kubernetesDown: 10 * time.Minute},
+		"the cloud is down":      {cloudDown: 10 * time.Second},
+		"it is down for long":    {cloudDown: 10 * time.Minute},
+		"Kubernetes is down":     {kubernetesDown: 5 * time.Second},
+		"that is down for long":  {kubernetesDown: 10 * time.Minute},
 		"one removal gets a 503": {one503: true},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 // Features are the parts of tidyscale that need rights of their own.
 type Features struct {
-	// Scaling uncordons a Node whose machine can't be deleted.
+	// Scaling marks the Nodes of deletions, and uncordons one whose machine stays.
 	Scaling bool
 	// ConfigMapJournal is set unless the journal is in a directory.
 	ConfigMapJournal bool

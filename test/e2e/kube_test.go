@@ -36,6 +36,8 @@ func TestKubernetesEdge(t *testing.T) {
 		"journal":  {kube.Features{ConfigMapJournal: true}, journalWritesGoByVersion},
 		"watch":    {kube.Features{}, theWatchReadsEveryPageAndFollows},
 		"uncordon": {kube.Features{Scaling: true}, onlyTheAutoscalersCordonIsLifted},
+		"cordon":   {kube.Features{Scaling: true}, aCordonFromBeforeTheTaintStays},
+		"marks":    {kube.Features{Scaling: true}, marksComeAndGoAndLeaveAPersonsAlone},
 		"delete":   {kube.Features{DeleteNodes: true}, aNodesNamesakeIsNotDeleted},
 		"services": {kube.Features{AnnotateServices: true}, aServicesNamesakeIsNotAnnotated},
 		"syncs":    {kube.Features{ReadServices: true, WatchServices: true}, onlyNewsOfLoadBalancersIsWatched},

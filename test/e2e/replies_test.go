@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -17,13 +18,30 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/types/known/timestamppb"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tidyscale/tidyscale/internal/sim"
+	pb "github.com/tidyscale/tidyscale/proto/externalgrpc"
 	"github.com/tidyscale/tidyscale/test/stage"
 )
 
 // memoryCap is the chart's limit.
 const memoryCap = 300 << 20
+
+// capMemory makes the server die if it allocates more.
+func capMemory(t *testing.T, server *stage.Server) {
+	t.Helper()
+	check(t, exec.Command(stage.Tool(t, "prlimit"), "--pid", strconv.Itoa(server.PID()), "--data="+strconv.Itoa(memoryCap)).Run())
+}
+
+func logPeakMemory(t *testing.T, server *stage.Server) {
+	t.Helper()
+	process := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", server.PID())))(t)
+	t.Logf("%s", regexp.MustCompile(`VmHWM.*`).Find(process))
+}
 
 // front stands before a cloud, and answers in its place once it has a handler.
 type front struct {
@@ -68,7 +86,6 @@ func echo(status, length int, passwords []string) http.HandlerFunc {
 }
 
 func TestHugeRepliesAreRefusedUnderAMemoryCapAndShowNoSecret(t *testing.T) {
-	prlimit := stage.Tool(t, "prlimit")
 	for phrase, reply := range map[string]func(passwords []string) http.HandlerFunc{
 		"limit of 32 MiB": func([]string) http.HandlerFunc { return endlessReply },
 		"418":             func(passwords []string) http.HandlerFunc { return echo(http.StatusTeapot, 2<<20, passwords) },
@@ -82,7 +99,7 @@ func TestHugeRepliesAreRefusedUnderAMemoryCapAndShowNoSecret(t *testing.T) {
 				t.Cleanup(listener.Close)
 				s.Account, s.Env = s.Settings(listener.URL)
 				server := s.drive(s.serve("--log-level=debug"))
-				check(t, exec.Command(prlimit, "--pid", strconv.Itoa(server.PID()), "--data="+strconv.Itoa(memoryCap)).Run())
+				capMemory(t, server)
 				server.AwaitLine(`"msg":"cloud request"`)
 
 				secrets := slices.Collect(maps.Values(s.Env))
@@ -95,8 +112,7 @@ func TestHugeRepliesAreRefusedUnderAMemoryCapAndShowNoSecret(t *testing.T) {
 					}
 					return nil
 				})
-				process := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", server.PID())))(t)
-				t.Logf("%s", regexp.MustCompile(`VmHWM.*`).Find(process))
+				logPeakMemory(t, server)
 
 				events := must(s.cluster.CoreV1().Events("").List(t.Context(), metav1.ListOptions{}))(t).String()
 				for place, text := range map[string]string{"status": server.Get("/status"), "Events": events, "log": server.Output()} {
@@ -109,4 +125,46 @@ func TestHugeRepliesAreRefusedUnderAMemoryCapAndShowNoSecret(t *testing.T) {
 			})
 		})
 	}
+}
+
+// emptyParts is a field with as many empty parts as fit into size bytes.
+func emptyParts(number protowire.Number, size int) []byte {
+	return bytes.Repeat(protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), nil), size/2)
+}
+
+func TestHugeRequestsAreRefusedUnderAMemoryCap(t *testing.T) {
+	t.Parallel()
+	const nodes, spec, containers = 1, 2, 2
+	s := newScene(t, worlds["hetzner"](layout(oneWorker)))
+	server := s.drive(s.serve())
+	capMemory(t, server)
+
+	deletion := &pb.NodeGroupDeleteNodesRequest{Id: workers}
+	deletion.ProtoReflect().SetUnknown(emptyParts(nodes, 8e6))
+	_, err := server.NodeGroupDeleteNodes(t.Context(), deletion)
+	wantCode(t, err, codes.InvalidArgument)
+	for _, size := range []int{1e6, 2e6} {
+		pod := protowire.AppendBytes(protowire.AppendTag(nil, spec, protowire.BytesType), emptyParts(containers, size))
+		_, err = server.PricingPodPrice(t.Context(), &pb.PricingPodPriceRequest{PodBytes: pod, StartTimestamp: timestamppb.Now(), EndTimestamp: timestamppb.Now()})
+		wantCode(t, err, codes.InvalidArgument)
+	}
+	logPeakMemory(t, server)
+}
+
+func TestTheDebugLogShowsEachRequestAndDecision(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, worlds["hetzner"](layout(base, sim.Group{Name: workers, Max: 1, Size: 1})))
+	server := s.drive(s.serve("--log-level=debug"))
+	check(t, s.remove(server, s.Members(workers)...))
+	for _, line := range []string{`"step":"leaving load balancers"`, `"hook":"backends","step":"before"`, `"msg":"Sent a change to the cloud"`} {
+		server.AwaitLine(line)
+	}
+	s.awaitTidy()
+	made := len(s.Wire.Requests())
+	stage.Await(t, func() error {
+		if logged := strings.Count(server.Output(), `"msg":"cloud request"`); logged < made {
+			return fmt.Errorf("%d of %d requests are logged", logged, made)
+		}
+		return nil
+	})
 }
