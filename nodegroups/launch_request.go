@@ -76,8 +76,7 @@ func (t *txn) decrease(count int) {
 	v := t.view()
 	var launches, members []int
 	for i, l := range slices.Backward(t.Launches) {
-		// Once a request has left, the machine may exist, and a decrease deletes none.
-		if !l.inFlight() && v.awaited(l) && len(launches) < count {
+		if t.mayWithdraw(l) && v.awaited(l) && len(launches) < count {
 			launches = append(launches, i)
 		}
 	}
@@ -90,6 +89,8 @@ func (t *txn) decrease(count int) {
 	for _, i := range launches {
 		keys = append(keys, t.Launches[i].Key)
 	}
+	// Forgotten and not cancelled, so that a machine which comes all the same is adopted.
+	t.Launches = slices.DeleteFunc(t.Launches, func(l launch) bool { return l.inFlight() && slices.Contains(keys, l.Key) })
 	for _, i := range members {
 		keys = append(keys, t.snapshot.Members[i].Key)
 		t.markForDeletion(t.snapshot.Members[i], nil)
@@ -98,4 +99,11 @@ func (t *txn) decrease(count int) {
 	if len(keys) > 0 {
 		t.emit(event.ScaleUpCancelled, nil, "Cancelled %d unfinished members: %v", len(keys), keys[:min(len(keys), 20)])
 	}
+}
+
+// mayWithdraw reports whether a decrease can take a launch back without deleting a machine.
+func (t *txn) mayWithdraw(l launch) bool {
+	// A resize that had no clear reply has to be repeated whole. A create needn't be.
+	unanswered := l.phase() == launchSent && t.takesNames
+	return !l.inFlight() || unanswered
 }

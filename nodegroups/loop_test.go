@@ -117,7 +117,7 @@ func TestAMachineThatIsCancelledWhileInDoubtIsDeletedWhenItComes(t *testing.T) {
 		})
 		r.Increase("a", 1)
 		r.Until("the request", sent.Load)
-		if err := r.Groups.Decrease(t.Context(), r.ID("a"), -5); err != nil || r.Target("a") != 3 {
+		if err := ask(t, r, "a", rig.UnregisteredRef(r.Instances("a")[3].ID)); err != nil || r.Target("a") != 3 {
 			t.Fatalf("%v, and a target of %d", err, r.Target("a"))
 		}
 		r.Until("the machine", func() bool { return len(r.Servers("a")) == 4 })

@@ -75,8 +75,12 @@ func TestADecreaseDeletesNothingThatTheCloudMayHaveAccepted(t *testing.T) {
 				t.Fatal(err)
 			}
 			r.Wire.Meddle(nil)
-			r.Settle()
-			expectSize(t, r, "a", 5)
+			time.Sleep(5 * time.Minute)
+			made := len(r.Servers("a"))
+			expectSize(t, r, "a", made)
+			if history := r.World.History(); made < 4 || slices.ContainsFunc(history, func(c sim.Change) bool { return c.Deleted }) {
+				t.Errorf("the history is %+v", history)
+			}
 		})
 	}
 }

@@ -164,7 +164,8 @@ func TestAnInstanceIsSpeltAsItsNodeSpellsIt(t *testing.T) {
 func TestAReadyNodeIsNotDeletedAsUnregistered(t *testing.T) {
 	withNoID := func(_ sim.Server, n *machine.Node) bool { n.ProviderID = ""; return true }
 	onEachCloud(t, rig.Options{Kubelet: withNoID}, func(t *testing.T, p *product) {
-		wantCode(t, p.remove(p.workers, fakeNode(p.instances(p.workers)[0].GetId(), "unregistered")), codes.FailedPrecondition, "is Ready")
+		wantCode(t, p.remove(p.workers, fakeNode(p.rig.Servers("workers")[0].ProviderID, "unregistered")), codes.FailedPrecondition, "is Ready")
+		wantCode(t, p.remove(p.workers, fakeNode(p.instances(p.workers)[0].GetId(), "unregistered")), codes.InvalidArgument, "not a member")
 		p.rig.Settle()
 		if n := len(p.rig.Servers("workers")); n != 3 {
 			t.Errorf("%d servers are left", n)
