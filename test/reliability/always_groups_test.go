@@ -11,6 +11,10 @@ import (
 func (tr *trial) inspectGroup(name string, g nodegroups.GroupStatus) {
 	l := tr.ledgers[name]
 	tr.inspectInstances(g)
+	listed, _ := tr.Groups.Instances(g.ID)
+	for _, i := range listed {
+		tr.inspectID(i)
+	}
 	tr.inspectFailures(name, g.Instances)
 	justFroze := g.Frozen != "" && !l.frozen
 	if justFroze && !tr.causes.excuse(tr.currentWork(name), meddling) {
@@ -37,11 +41,10 @@ func (tr *trial) inspectInstances(g nodegroups.GroupStatus) {
 		if i.State != nodegroups.Deleting {
 			units++
 		}
-		if ids[i.ID] && i.ID != "" {
+		if ids[i.ID] {
 			tr.violated("group %s lists the id %q twice", g.ID, i.ID)
 		}
 		ids[i.ID] = true
-		tr.inspectID(i)
 		shownAsNew := i.Node == "" && i.State == nodegroups.Creating
 		if i.Failure != nil && (!shownAsNew || i.Failure.Code == "") {
 			tr.violated("the failure of %s would be ignored or get a node deleted: %+v", i.ID, i)

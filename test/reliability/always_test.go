@@ -141,6 +141,10 @@ func (tr *trial) wentUnseen(m *life, then time.Time) bool {
 	if m.destroyed.IsZero() {
 		return false
 	}
+	// A Node's machine is looked up in the cloud's list, which can be a minute old.
+	if !tr.isInitial(m.Server) && m.destroyed.Sub(m.joined) < 90*time.Second {
+		return true
+	}
 	noticing := scope{from: m.destroyed, until: m.destroyed.Add(notReadyAfter + time.Minute)}
 	return then.Before(noticing.until) || tr.causes.excuse(noticing, trouble, downtime)
 }

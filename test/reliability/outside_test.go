@@ -16,6 +16,10 @@ func (tr *trial) brew(s storm, lasting time.Duration) {
 	if s.Kind != fair {
 		tr.storm = tr.causes.begin(cause{kind: trouble}, lasting)
 	}
+	if s.Kind == rateLimited {
+		// A client that is given no time to wait sits out the whole minute of the limit.
+		tr.causes.begin(cause{kind: trouble}, lasting+time.Minute)
+	}
 	if s.Kind == unauthorized || s.Kind == forbidden {
 		tr.stormDenial = tr.causes.begin(cause{kind: denial}, lasting)
 	}

@@ -77,6 +77,7 @@ type stormKind string
 const (
 	fair         stormKind = ""
 	unauthorized stormKind = "401"
+	rateLimited  stormKind = "429"
 	// forbidden is a policy that lets tidyscale read a Magnum or LKE cluster and
 	// not change it.
 	forbidden   stormKind = "403"
@@ -88,7 +89,7 @@ const (
 // mishaps holds the storms that hit any request to the cloud.
 var mishaps = map[stormKind]sim.Mishap{
 	unauthorized:  {Status: http.StatusUnauthorized},
-	"429":         {Status: http.StatusTooManyRequests},
+	rateLimited:   {Status: http.StatusTooManyRequests},
 	"500":         {Status: http.StatusInternalServerError},
 	"502 after":   {Status: http.StatusBadGateway, Delivered: true},
 	"504 after":   {Status: http.StatusGatewayTimeout, Delivered: true},
