@@ -48,6 +48,9 @@ type Survey struct {
 	Live *machine.Nodes
 	// PodCIDRs are the configured ranges of the whole cluster.
 	PodCIDRs []netip.Prefix
+
+	// provisional is set if a later pass follows, so that a recent read will do.
+	provisional bool
 }
 
 // Departure is a machine that is leaving or has left, with the addresses and pod

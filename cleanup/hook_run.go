@@ -90,6 +90,7 @@ func (c *Cleaner) find(ctx context.Context, hook Hook, step Step, batch []Depart
 		}
 		r, _ := c.read()
 		survey.Live = liveNodes(nodes, r, batch)
+		survey.provisional = step == After && c.allLookedAtAgain(batch)
 	}
 	found, err := hook.Find(ctx, survey)
 	// What the Before step finds is journalled so that it can be restored. Routes are
@@ -100,6 +101,16 @@ func (c *Cleaner) find(ctx context.Context, hook Hook, step Step, batch []Depart
 		return found, err
 	}
 	return found, c.update(ctx, func(r *record) { r.note(hook.Name(), found) })
+}
+
+// allLookedAtAgain reports whether the routes of each departure are known already, and
+// will be read again when its Node goes. See [Cleaner.linger].
+func (c *Cleaner) allLookedAtAgain(batch []Departure) bool {
+	_, index := c.read()
+	return !slices.ContainsFunc(batch, func(d Departure) bool {
+		e := index[d.Machine.ID]
+		return e == nil || !e.Lingering || len(d.Seen) == 0 || e.task(RoutesHook).Retry.Tries > 0
+	})
 }
 
 // note adds to what a hook has seen. An earlier pass may have removed some of
@@ -124,7 +135,11 @@ func (w *worker) remove(ctx context.Context, read reading, l Leftover) (Outcome,
 		return "", errUnfinished
 	}
 	stillNeeded := func() (bool, error) { return read.live.needs(l) }
-	if needed, err := stillNeeded(); err != nil || needed {
+	switch needed, err := stillNeeded(); {
+	case needed && w.hook.Name() == RoutesHook:
+		// A Node has just got the range. The route may still be dead, and in that Node's way.
+		return "", errUnfinished
+	case needed, err != nil:
 		return "", err
 	}
 	ctx, cancel := context.WithTimeout(precondition.Unless(ctx, stillNeeded), callTimeout)

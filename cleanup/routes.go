@@ -4,61 +4,94 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
 // Routes returns the hook that removes a departed machine's pod routes. They
 // go only after the machine, or the cloud controller manager puts them back.
-func Routes(cloud Cloud) Hook { return routesHook{cloud} }
+func Routes(cloud Cloud) Hook { return &routesHook{cloud: cloud} }
 
 // RouteLeftover is a route as the Routes hook removes it.
 func RouteLeftover(route Route) Leftover {
 	return Leftover{Key: route.Table + "/" + route.String(), What: route.String(), Route: &route}
 }
 
-type routesHook struct{ cloud Cloud }
+type routesHook struct {
+	cloud  Cloud
+	latest atomic.Pointer[tablesRead]
+}
 
-func (routesHook) Name() string { return RoutesHook }
+type tablesRead struct {
+	tables []RouteTable
+	at     time.Time
+}
 
-func (h routesHook) Remove(ctx context.Context, l Leftover) error {
+func (*routesHook) Name() string { return RoutesHook }
+
+func (h *routesHook) Remove(ctx context.Context, l Leftover) error {
 	return h.cloud.Router.RemoveRoute(ctx, *l.Route)
 }
 
-func (h routesHook) Find(ctx context.Context, survey Survey) ([]Leftover, error) {
+// tables lets machines that go seconds apart share one read. A removal names its
+// destination and gateway, so it can't hit a route that has come since.
+func (h *routesHook) tables(ctx context.Context, survey Survey) ([]RouteTable, error) {
+	if latest := h.latest.Load(); survey.provisional && latest != nil && time.Since(latest.at) < freshFor/2 {
+		return latest.tables, nil
+	}
+	began := time.Now()
 	tables, err := h.cloud.Router.Tables(ctx)
+	if err == nil {
+		h.latest.Store(&tablesRead{tables, began})
+	}
+	return tables, err
+}
+
+func (h *routesHook) Find(ctx context.Context, survey Survey) ([]Leftover, error) {
+	tables, err := h.tables(ctx, survey)
 	if err != nil {
 		return nil, err
 	}
 	found := podRoutes(survey, tables)
-	if survey.Step == Before || len(found) == 0 {
+	if survey.Step == Before {
 		return found, nil
 	}
-	var gateways []machine.Address
+	var dead, doubtful []Leftover
+	departures := survey.byMachine()
 	for _, l := range found {
-		gateways = append(gateways, l.Route.Gateway)
+		// The old machine's route, to a range that no Node has, is dead whoever has the address now.
+		freed := l
+		freed.Freed = l.Route.Destination
+		if survey.Live != nil && departures[l.MachineID].hadRoute(l) && !freed.neededBy(survey.Live) {
+			dead = append(dead, freed)
+		} else if !l.neededBy(survey.Live) {
+			doubtful = append(doubtful, l)
+		}
 	}
-	holders, err := h.cloud.Machines.Holders(ctx, gateways)
+	vacant, err := h.withVacantGateway(ctx, doubtful)
 	if err != nil {
 		return nil, err
 	}
-	var dead []Leftover
-	departures := survey.byMachine()
-	for _, l := range found {
-		d := departures[l.MachineID]
-		if holder := holders[l.Route.Gateway]; holder != "" && holder != d.Machine.ID {
-			// The address has a new owner, and the route may be that machine's own.
-			// So it must be known as the old machine's, and no Node may have its range.
-			if survey.Live == nil || !d.hadRoute(l) {
-				continue
-			}
-			l.Freed = l.Route.Destination
-		}
-		if !l.neededBy(survey.Live) {
-			dead = append(dead, l)
-		}
+	return append(dead, vacant...), nil
+}
+
+// withVacantGateway leaves out the routes whose gateway has a new owner. They may
+// be that machine's own.
+func (h *routesHook) withVacantGateway(ctx context.Context, routes []Leftover) ([]Leftover, error) {
+	if len(routes) == 0 {
+		return nil, nil
 	}
-	return dead, nil
+	var gateways []machine.Address
+	for _, l := range routes {
+		gateways = append(gateways, l.Route.Gateway)
+	}
+	holders, err := h.cloud.Machines.Holders(ctx, gateways)
+	return slices.DeleteFunc(routes, func(l Leftover) bool {
+		holder := holders[l.Route.Gateway]
+		return holder != "" && holder != l.MachineID
+	}), err
 }
 
 // podRoutes returns the routes that lead through a departing machine to pods.

@@ -103,9 +103,16 @@ func TestARouteThroughAReusedAddressIsWantedByAnyNodeThatGetsItsRange(t *testing
 	route := Route{Destination: departed.Node.PodCIDRs[0], Gateway: departed.Machine.Addresses[0]}
 	survey := Survey{Step: After, Departures: []Departure{departed}, Live: node("10.0.0.9", "10.42.9.0/24")}
 	heir := &machine.Node{Name: "with no address yet", PodCIDRs: departed.Node.PodCIDRs}
+	withHeir := survey
+	withHeir.Live = machine.NewNodes([]*machine.Node{heir})
 	for holder, wanted := range map[string]bool{"": false, "new": true} {
-		found, err := Routes(snapshot{route: route, holder: holder}.cloud()).Find(t.Context(), survey)
-		if err != nil || len(found) != 1 || found[0].neededBy(machine.NewNodes([]*machine.Node{heir})) != wanted {
+		hook := Routes(snapshot{route: route, holder: holder}.cloud())
+		found, err := hook.Find(t.Context(), survey)
+		if err != nil || len(found) != 1 || !found[0].neededBy(withHeir.Live) {
+			t.Errorf("held by %q, before the Node came: found %+v, %v", holder, found, err)
+		}
+		found, err = hook.Find(t.Context(), withHeir)
+		if err != nil || (len(found) == 0) != wanted {
 			t.Errorf("held by %q: found %+v, %v", holder, found, err)
 		}
 	}

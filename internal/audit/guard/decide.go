@@ -131,7 +131,8 @@ func (p *plan) waits(r *record, due time.Time, t terms) bool {
 	if !t.now.Before(due) {
 		return false
 	}
-	if r.addable() && r.retry.Due(t.now) && !t.creating {
+	mayRepair := t.enforce && r.addable() && r.retry.Due(t.now)
+	if mayRepair && !t.creating {
 		// A change by the CCM starts the wait again from when it is seen, so seeing it
 		// late would delay the repair.
 		due = earliest(due, t.now.Add(shortestGap))

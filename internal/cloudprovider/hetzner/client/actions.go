@@ -86,16 +86,23 @@ func (s *actions) follow(raw *hcloud.Action, work Work, after time.Duration) *ac
 	if same, ok := s.running[a.id]; ok {
 		return same
 	}
-	// A burst of like actions falls due together, and so shares its polls.
 	for _, earlier := range s.running {
-		sameBurst := earlier.command == a.command && now.Sub(earlier.began) < s.interval/2
-		if sameBurst && after <= s.interval && earlier.due.Before(a.due) {
+		if after <= s.interval && s.waitsFor(earlier, a) {
 			earlier.due = a.due
 		}
 	}
 	s.running[a.id] = a
 	s.update(a, raw)
 	return a
+}
+
+// waitsFor reports whether an action's poll is put off, so that a new action shares it.
+func (s *actions) waitsFor(earlier, a *action) bool {
+	if !earlier.due.Before(a.due) || a.began.Sub(earlier.began) >= s.interval/2 {
+		return false
+	}
+	nearlyTogether := a.due.Sub(earlier.due) < s.interval/5
+	return earlier.command == a.command || nearlyTogether
 }
 
 // update takes in what Hetzner says of an action, which is nil if it says nothing.
