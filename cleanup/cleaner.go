@@ -67,8 +67,8 @@ type Cleaner struct {
 	// indexed is the record that index was made from.
 	indexed *record
 	index   map[string]*entry
-	// tracked is when a node group last said that each Leaving machine still is.
-	tracked map[string]time.Time
+	// tracked has the Leaving machines, by id.
+	tracked map[string]tracking
 }
 
 const (
@@ -104,7 +104,7 @@ func New(config Config) *Cleaner {
 	return &Cleaner{
 		cloud: config.Cloud, cluster: config.Cluster, policy: config.Policy.withDefaults(), hooks: hooks,
 		remover: config.Remover, events: config.Events, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), queues: queues,
-		changed: make(chan struct{}), tracked: map[string]time.Time{},
+		changed: make(chan struct{}), tracked: map[string]tracking{},
 		started: time.Now(),
 	}
 }
@@ -112,7 +112,7 @@ func New(config Config) *Cleaner {
 // Run works through the journal until ctx ends.
 func (c *Cleaner) Run(ctx context.Context, store journal.Store) {
 	c.mu.Lock()
-	c.started, c.tracked = time.Now(), map[string]time.Time{}
+	c.started, c.tracked = time.Now(), map[string]tracking{}
 	c.mu.Unlock()
 	journal.Hold(ctx, store, journal.Name("cleanup", c.cloud.Name), func(book *journal.Book[record]) {
 		c.setBook(book, nil)

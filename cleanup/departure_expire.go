@@ -60,7 +60,7 @@ func (c *Cleaner) tidy(ctx context.Context) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	maps.DeleteFunc(c.tracked, func(_ string, at time.Time) bool { return time.Since(at) > 2*abandonAfter })
+	maps.DeleteFunc(c.tracked, func(_ string, t tracking) bool { return time.Since(t.at) > 2*abandonAfter })
 }
 
 func (c *Cleaner) finished(e *entry) bool {

@@ -10,6 +10,14 @@ import (
 type Deletion struct {
 	Departure
 	Stage Stage
+	// Unsent is set while the cloud has not been asked, so that the address is still taken.
+	Unsent bool
+}
+
+// tracking is a node group's latest word on a Leaving machine.
+type tracking struct {
+	at     time.Time
+	unsent bool
 }
 
 // Track journals where some deletions stand. Saying the same again changes
@@ -70,15 +78,16 @@ func (c *Cleaner) noteTracked(deletions []Deletion, now time.Time) {
 			delete(c.tracked, d.Machine.ID)
 			continue
 		}
-		fresh = fresh || c.tracked[d.Machine.ID].IsZero()
-		c.tracked[d.Machine.ID] = now
+		earlier, known := c.tracked[d.Machine.ID]
+		fresh = fresh || !known || earlier.unsent != d.Unsent
+		c.tracked[d.Machine.ID] = tracking{at: now, unsent: d.Unsent}
 	}
 	if fresh {
 		c.announce()
 	}
 }
 
-func (c *Cleaner) lastTracked(machineID string) time.Time {
+func (c *Cleaner) lastTracked(machineID string) tracking {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.tracked[machineID]

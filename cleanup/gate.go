@@ -57,26 +57,19 @@ func (c *Cleaner) Crowded(since time.Time) bool {
 		return c.journalTrouble() == nil
 	}
 	return slices.ContainsFunc(r.Entries, func(e entry) bool {
-		if !e.mayHaveRoutes() {
-			return false
-		}
-		freed := c.freedAt(&e)
 		// A departure that has been stuck for long delays nobody.
-		stuck := now.After(retry.Latest(freed, c.startedAt()).Add(5 * c.policy.CreateWait))
-		return !now.Before(freed) && !stuck
+		stuck := now.After(retry.Latest(e.Since, c.startedAt()).Add(5*c.policy.CreateWait + c.policy.DrainDelay))
+		return e.mayHaveRoutes() && c.freesAddress(&e) && !stuck
 	})
 }
 
-// freedAt returns from when a new machine could get a departing one's address.
+// freesAddress reports whether a new machine could now get a departing one's address.
 //
 // One that was ordered earlier may still get it, and then loses the route seconds
 // later. Without Kubernetes nothing could prove that route stale, so there the
 // address counts as free as soon as the deletion is known.
-func (c *Cleaner) freedAt(e *entry) time.Time {
-	if e.Stage != Leaving || c.cluster == nil {
-		return e.Since
-	}
-	return c.releaseTime(e, e.Since)
+func (c *Cleaner) freesAddress(e *entry) bool {
+	return e.Stage != Leaving || c.cluster == nil || !c.lastTracked(e.Machine.ID).unsent
 }
 
 func (c *Cleaner) removesRoutes() bool {

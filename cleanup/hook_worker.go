@@ -80,7 +80,7 @@ func (w *worker) due() (Step, []Departure, time.Duration) {
 func (w *worker) nextStep(e *entry, othersBusy bool) (Step, time.Time) {
 	step, at := e.nextStep(w.hook.Name(), w.policy.RecheckAfter)
 	switch {
-	case step == Before && w.lastTracked(e.Machine.ID).IsZero():
+	case step == Before && w.lastTracked(e.Machine.ID).at.IsZero():
 		// After a restart no backend goes until the node group calls Track again,
 		// because the deletion may have been called off.
 		return "", time.Time{}

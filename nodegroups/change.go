@@ -80,12 +80,7 @@ func (t *txn) failAboveMaximum(due []*launch) []*launch {
 	if len(due) == 0 {
 		return nil
 	}
-	v, room := t.view(), t.spec.Max
-	for i := range t.snapshot.Members {
-		if !v.leaving(i) {
-			room--
-		}
-	}
+	room := t.spec.Max - t.view().staying()
 	fit := min(max(room, 0), len(due))
 	for _, l := range due[fit:] {
 		t.failLaunch(l, newFailure("AboveMaximum", fmt.Sprintf("the group has reached its maximum of %d meanwhile", t.spec.Max), false))

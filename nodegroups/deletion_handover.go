@@ -26,7 +26,7 @@ func (g *group) handOver(ctx context.Context) {
 		}
 		if d.Member.ID != "" {
 			departure := cleanup.Departure{Machine: d.Member.Machine, Node: d.Node, Group: g.id, Began: d.At}
-			news = append(news, cleanup.Deletion{Departure: departure, Stage: d.stage()})
+			news = append(news, cleanup.Deletion{Departure: departure, Stage: d.stage(), Unsent: d.phase() == deletionPending})
 		}
 		if d.phase() == deletionEnded && g.announce(ctx, d) {
 			announced = append(announced, d)

@@ -83,6 +83,8 @@ func (t *txn) reasonToWait(d *deletion) string {
 		return "leaving load balancers"
 	case len(booting) > 0:
 		return waitingForBoot(booting[0])
+	case t.minimumRestsOnLaunches():
+		return "waiting for the scale-up that keeps the group at its minimum"
 	}
 	return ""
 }

@@ -119,6 +119,7 @@ func (g *group) decideAndSend(ctx context.Context) (sent bool, err error) {
 	if err != nil || next == nil || ctx.Err() != nil {
 		return false, errors.Join(err, nodesErr)
 	}
+	g.handOver(ctx)
 	g.markNodes(ctx)
 	reply := g.apply(ctx, next.Change)
 	g.logChange(next.Change, reply)

@@ -127,6 +127,13 @@ func (s *snapshot) bootingToStay(r *record) []string {
 	return keys
 }
 
+// minimumRestsOnLaunches reports whether the deletions, if they went first, would
+// take a count below the minimum. Magnum refuses that, and LKE the last node.
+func (t *txn) minimumRestsOnLaunches() bool {
+	unsent := func(l launch) bool { return l.phase() == launchPending }
+	return !t.takesNames && slices.ContainsFunc(t.Launches, unsent) && t.view().staying() < t.spec.Min
+}
+
 // settling reports whether the cloud is still at work on an earlier resize.
 func (s *snapshot) settling() bool { return s.Finishing || len(s.Booting) > 0 }
 

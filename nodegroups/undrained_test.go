@@ -239,3 +239,19 @@ func TestACallerThatHangsUpIsNoTroubleOfTheGroups(t *testing.T) {
 		}
 	})
 }
+
+func TestADeletionThatAScaleUpMadeRoomForGoesAfterIt(t *testing.T) {
+	on(t, counted, rig.Options{}, func(t *testing.T, r *rig.Rig) {
+		r.Wire.Meddle(func(*http.Request) sim.Mishap { return sim.Mishap{Status: http.StatusServiceUnavailable} })
+		old := r.Servers("a")
+		r.Increase("a", 1)
+		r.Delete("a", old...)
+		time.Sleep(30 * time.Second)
+		r.Wire.Meddle(nil)
+		r.Settle()
+		expectSize(t, r, "a", 1)
+		if history := r.World.History(); history[len(old)].Deleted || len(r.Events(event.DeletionFailed)) > 0 {
+			t.Errorf("the history is %+v", history)
+		}
+	})
+}

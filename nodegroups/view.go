@@ -29,11 +29,7 @@ func newView(group string, naming machine.Naming, r *record, s *snapshot) *view 
 			v.marked[i] = true
 		}
 	}
-	for i := range s.Members {
-		if !v.leaving(i) {
-			v.target++
-		}
-	}
+	v.target = v.staying()
 	for i, l := range r.Launches {
 		v.launches[l.Key] = i
 		if v.awaited(l) {
@@ -45,6 +41,16 @@ func newView(group string, naming machine.Naming, r *record, s *snapshot) *view 
 
 func (v *view) leaving(position int) bool {
 	return v.marked[position] || v.snapshot.Members[position].State == Deleting
+}
+
+// staying counts the members that are not leaving.
+func (v *view) staying() (count int) {
+	for i := range v.snapshot.Members {
+		if !v.leaving(i) {
+			count++
+		}
+	}
+	return count
 }
 
 // awaited reports whether a launch is a unit of the target that no member fills.

@@ -2,6 +2,7 @@ package reliability
 
 import (
 	"slices"
+	"testing/synctest"
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
@@ -41,6 +42,7 @@ func (now *moment) group(id string) nodegroups.GroupStatus {
 // inspect checks what must hold at every moment.
 func (tr *trial) inspect() {
 	tr.Mirror.Sync()
+	synctest.Wait()
 	now := tr.look()
 	for _, route := range tr.foreign {
 		if !slices.Contains(now.routes, route) {

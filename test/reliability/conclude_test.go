@@ -108,8 +108,17 @@ func (tr *trial) unrepaired(now *moment) error {
 func (tr *trial) checkQuiet() {
 	const readsPerMinute = 60
 	requests := slices.DeleteFunc(tr.Wire.Requests(), func(r sim.Request) bool { return time.Since(r.At) >= quietFor })
+	// The sweep of a new process tries once more to remove each target that Hetzner can't.
+	mayRetry := 0
+	for _, m := range tr.machines {
+		if tr.Enforce && tr.told(event.LeftoverStuck, m.Server) {
+			mayRetry++
+		}
+	}
 	for _, r := range requests {
-		if changes(r.Method, r.Path) {
+		if strings.HasSuffix(r.Path, "/remove_target") && mayRetry > 0 {
+			mayRetry--
+		} else if changes(r.Method, r.Path) {
 			tr.violated("%s %s after everything had settled", r.Method, r.Path)
 		}
 	}
@@ -123,7 +132,7 @@ func (tr *trial) explain(violations error) error {
 	if violations == nil {
 		return nil
 	}
-	var story []string
+	story := slices.Clone(tr.steps)
 	for _, r := range tr.Wire.Requests() {
 		if changes(r.Method, r.Path) {
 			story = append(story, fmt.Sprint(r.At.Format(time.TimeOnly), " ", r.Method, " ", r.Path))

@@ -1,6 +1,7 @@
 package reliability
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -38,10 +39,11 @@ func (tr *trial) inspectDelays(now *moment) {
 	for _, group := range groups {
 		g := now.group(tr.ID(group.Name))
 		for _, work := range g.Work {
+			id := workID{group: group.Name, key: work.Key, kind: work.Kind, since: work.Since.UnixNano()}
+			tr.noteStep(id, work)
 			if !unsent(work) {
 				continue
 			}
-			id := workID{group: group.Name, key: work.Key, kind: work.Kind, since: work.Since.UnixNano()}
 			if tr.waits[id] == nil {
 				tr.waits[id] = &waiting{}
 			}
@@ -51,6 +53,14 @@ func (tr *trial) inspectDelays(now *moment) {
 				tr.violated("group %s has not sent %s %s after %v of fault-free running", group.Name, work.Kind, work.Key, limit)
 			}
 		}
+	}
+}
+
+func (tr *trial) noteStep(id workID, work nodegroups.Work) {
+	step := fmt.Sprintf("%s %s in %s is %s: %s %s", work.Kind, work.Key, id.group, work.Phase, work.Step, work.LastError)
+	if tr.lastStep[id] != step {
+		tr.lastStep[id] = step
+		tr.steps = append(tr.steps, time.Now().Format(time.TimeOnly)+" "+step)
 	}
 }
 

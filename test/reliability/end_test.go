@@ -106,7 +106,9 @@ func (tr *trial) checkWent(m *life, now *moment) {
 	})
 	// Hetzner can't remove the target of a server that went first. That may be after a long storm.
 	wentFirst := !ours || tr.causes.lasted(scope{from: m.named, until: gone}, trouble) >= detachTimeout
-	stuck := wentFirst && tr.told(event.LeftoverStuck, m.Server)
+	// A sync that began before the taint can still be adding a new Node.
+	addedLate := tr.Nodes == syncingCCM && m.named.Sub(m.joined) < time.Minute
+	stuck := (wentFirst || addedLate) && tr.told(event.LeftoverStuck, m.Server)
 	if now.hasBackend(m.Server) && !reused && !stuck {
 		tr.violated("a backend outlived machine %s", m.Name)
 	}

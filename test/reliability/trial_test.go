@@ -38,6 +38,9 @@ type trial struct {
 
 	inspected time.Time
 	waits     map[workID]*waiting
+	// steps has each change in the groups' work, to explain a violation.
+	steps    []string
+	lastStep map[workID]string
 
 	mu         sync.Mutex
 	ledgers    map[string]*ledger
@@ -50,7 +53,7 @@ func newTrial(t *testing.T, c cloud, s setup) *trial {
 	tr := &trial{
 		setup: s, t: t, weather: newWeather(world), initial: world.Servers(),
 		receiver: &receiver{failing: s.Webhook == failingWebhook, notices: map[string][]string{}},
-		ledgers:  map[string]*ledger{}, machines: map[string]*life{}, waits: map[workID]*waiting{},
+		ledgers:  map[string]*ledger{}, machines: map[string]*life{}, waits: map[workID]*waiting{}, lastStep: map[workID]string{},
 	}
 	for _, g := range groups {
 		tr.ledgers[g.Name] = &ledger{failures: map[string]bool{}}
@@ -63,6 +66,8 @@ func newTrial(t *testing.T, c cloud, s setup) *trial {
 	}
 	tr.addOtherRoutes()
 	tr.Start()
+	// It has to see a machine before it can see that machine go.
+	time.Sleep(2 * inspectEvery)
 	tr.weather.setDrizzle(s.Drizzle)
 	tr.inspected = time.Now()
 	tr.inspect()
