@@ -18,6 +18,7 @@ import (
 	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
 	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
 	"github.com/tidyscale/tidyscale/internal/journal"
+	"github.com/tidyscale/tidyscale/internal/kube"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/test/pki"
 	"github.com/tidyscale/tidyscale/test/stage"
@@ -138,10 +139,10 @@ func TestAutoscalerDrainsAProtectedServerOnceAndAFrozenGroupNever(t *testing.T) 
 	stage.NeedAutoscaler(t)
 	t.Parallel()
 	s := newScene(t, worlds["hetzner"](layout(base, sim.Group{Name: workers, Max: 3, Size: 1}, sim.Group{Name: "frozen", Max: 3, Size: 1})))
-	protected := s.Members(workers)[0]
+	protected, frozen := s.Members(workers)[0], s.Members("frozen")[0]
 	s.Protect(protected.ID)
 	must(s.cluster.CoreV1().ConfigMaps(stage.Namespace).Create(t.Context(), &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: "journal." + journal.Name("group", "hetzner/frozen")},
+		ObjectMeta: metav1.ObjectMeta{Name: kube.DefaultInstance + "." + journal.Name("group", "hetzner/frozen")},
 		Data:       map[string]string{"journal": "damaged"},
 	}, metav1.CreateOptions{}))(t)
 	server := s.serve()
@@ -149,7 +150,7 @@ func TestAutoscalerDrainsAProtectedServerOnceAndAFrozenGroupNever(t *testing.T) 
 	server.AwaitLine(`"reason":"DeletionFailed"`)
 	time.Sleep(manyLoops)
 
-	if once, never := drains(autoscaler, protected), drains(autoscaler, s.Members("frozen")[0]); once != 1 || never != 0 {
+	if once, never := drains(autoscaler, protected), drains(autoscaler, frozen); once != 1 || never != 0 {
 		t.Errorf("the protected server was drained %d times, and the frozen group's %d times", once, never)
 	}
 	if spec := s.node(protected.Name).Spec; spec.Unschedulable || slices.ContainsFunc(spec.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoSchedule }) {

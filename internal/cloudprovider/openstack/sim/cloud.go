@@ -60,8 +60,9 @@ type Faults struct {
 	RefuseUpdates bool
 	// FailEarly makes updates fail before they reach the group.
 	FailEarly bool
-	// ImageRetired takes the members' image out of Glance. An update then writes the
-	// skip list, and fails when it validates the members that are to stay.
+	// ImageRetired takes the members' image out of Glance. Bare servers are validated
+	// before any is deleted. Members with stacks of their own fail one by one, while
+	// the others go.
 	ImageRetired bool
 	// Cancel is what becomes of an update that reaches a group in which an
 	// earlier one is still at work.

@@ -82,8 +82,16 @@ func (c *Cloud) ensureMember(s *stack, index string) {
 	case m.inProgress(), s.memberType() == serverType:
 	default:
 		m.state = state{"UPDATE_IN_PROGRESS", "state changed", c.now}
-		c.later(m, 0.4, func() { c.finish(s, m, "") })
+		c.later(m, 0.4, func() { c.finish(s, m, c.imageFailure(m)) })
 	}
+}
+
+// imageFailure is what the validation of a member's own stack says, or "".
+func (c *Cloud) imageFailure(m *member) string {
+	if !c.faults.ImageRetired {
+		return ""
+	}
+	return "resources[" + m.index + "]: Property error: resources." + serverResource + noImage
 }
 
 // later is after, unless the member has begun to leave by then.
@@ -101,6 +109,8 @@ func (c *Cloud) launch(s *stack, m *member) {
 		m.server = nil
 	}
 	switch {
+	case c.faults.ImageRetired:
+		c.finish(s, m, c.imageFailure(m))
 	case m.server != nil:
 		c.later(m, 1, func() { c.boot(s, m) })
 	case c.faults.Quota != 0 && len(c.servers) >= c.faults.Quota:

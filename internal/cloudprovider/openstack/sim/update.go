@@ -6,6 +6,8 @@ import (
 	"strings"
 )
 
+const noImage = ".properties.image: Error validating value 'fcos': No images matching {'name': 'fcos'}."
+
 // update stores the parameters at once. The group hears of them only if no
 // newer update comes first.
 func (c *Cloud) update(s *stack, parameters map[string]string) {
@@ -64,8 +66,8 @@ func (c *Cloud) updateGroup(s *stack, traversal int) {
 	s.updateSkipList()
 	names := s.names()
 	c.after(0.1, func() {
-		if c.faults.ImageRetired && len(names) > 0 {
-			s.fail("Property error: resources[" + names[0] + "].properties.image: Error validating value 'fcos': No images matching {'name': 'fcos'}.")
+		if c.faults.ImageRetired && len(names) > 0 && s.memberType() == serverType {
+			s.fail("Property error: resources[" + names[0] + "]" + noImage)
 			return
 		}
 		s.wanted, s.reached = names, traversal
