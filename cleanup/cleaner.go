@@ -41,6 +41,8 @@ type Config struct {
 	// AwaitRepairs returns once no repair that was begun earlier can still give
 	// these machines a backend. It may be nil.
 	AwaitRepairs func(ctx context.Context, machines []machine.Machine) error
+	// Readmit gives Nodes that stay every backend that they lack. It may be nil.
+	Readmit func(ctx context.Context, nodes []*machine.Node) error
 }
 
 // Cleaner takes one cloud's departures through the hooks. Each hook has its
@@ -53,6 +55,7 @@ type Cleaner struct {
 	remover *Remover
 	events  event.Sink
 	log     *slog.Logger
+	readmit func(context.Context, []*machine.Node) error
 	// queues has one for each hook, by name.
 	queues map[string]*queue
 
@@ -69,6 +72,10 @@ type Cleaner struct {
 	index   map[string]*entry
 	// tracked has the Leaving machines, by id.
 	tracked map[string]tracking
+	// volumesSettled has, by machine, the start of the deletion whose wait for volumes is over.
+	volumesSettled map[string]time.Time
+	// forbidden has the features that RBAC has ever refused, and whether it did the last time.
+	forbidden map[string]bool
 }
 
 const (
@@ -76,6 +83,8 @@ const (
 	gather = 500 * time.Millisecond
 	// A failed step is tried again after firstRetry, and ever more slowly.
 	firstRetry, slowestRetry = 2 * time.Second, 5 * time.Minute
+	// slowestReturn is the longest pause while a Node that stays is out of its load balancers.
+	slowestReturn = 15 * time.Second
 	// callTimeout bounds one call to a hook or a cloud.
 	callTimeout = 3 * time.Minute
 )
@@ -105,7 +114,8 @@ func New(config Config) *Cleaner {
 		cloud: config.Cloud, cluster: config.Cluster, policy: config.Policy.withDefaults(), hooks: hooks,
 		remover: config.Remover, events: config.Events, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), queues: queues,
 		changed: make(chan struct{}), tracked: map[string]tracking{},
-		started: time.Now(),
+		volumesSettled: map[string]time.Time{}, forbidden: map[string]bool{},
+		readmit: config.Readmit, started: time.Now(),
 	}
 }
 
@@ -126,6 +136,12 @@ func (c *Cleaner) Run(ctx context.Context, store journal.Store) {
 		workers.Go(func() { c.describeDepartures(ctx) })
 		if c.cluster != nil && len(c.hooks) > 0 {
 			workers.Go(func() { c.watch(ctx) })
+		}
+		if cluster, ok := c.cluster.(drainCluster); ok && c.cloud.Balancers != nil {
+			workers.Go(func() { c.detachEarly(ctx, cluster) })
+		}
+		if reader, ok := c.cluster.(volumeReader); ok {
+			workers.Go(func() { c.watchVolumes(ctx, reader) })
 		}
 		for book.Err() == nil && retry.Wait(ctx, tidyEvery, nil) {
 			c.tidy(ctx)

@@ -1,6 +1,7 @@
 package cleanup
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
@@ -10,7 +11,7 @@ import (
 type Stage string
 
 const (
-	// Leaving means that tidyscale is deleting the machine.
+	// Leaving means that tidyscale is deleting the machine, or that its Node is being drained.
 	Leaving Stage = "leaving"
 	// Gone means that the cloud has confirmed that the machine is gone.
 	Gone Stage = "gone"
@@ -39,6 +40,8 @@ type entry struct {
 type departurePhase string
 
 const (
+	// draining keeps a Node out of its load balancers, ahead of any deletion.
+	draining departurePhase = "draining"
 	// describing reads the addresses of a machine that tidyscale is to delete.
 	describing departurePhase = "describing"
 	// detaching runs the Before step, and then waits for the node group.
@@ -53,6 +56,8 @@ const (
 
 func (e *entry) phase() departurePhase {
 	switch {
+	case e.Stage == Leaving && slices.ContainsFunc(e.Tasks, marksDraining):
+		return draining
 	case e.Stage == Leaving && !e.Described:
 		return describing
 	case e.Stage == Leaving:
@@ -65,6 +70,10 @@ func (e *entry) phase() departurePhase {
 	return confirming
 }
 
+// marksDraining picks the task that stands for the phase. A release that doesn't know
+// it takes the entry for an abandoned deletion, and restores the backends.
+func marksDraining(t task) bool { return t.Hook == EarlyDetach }
+
 // restore is the one step of a machine that stays. Find is not called: what the Before
 // step noted in task.Seen is put back.
 const restore Step = "restore"
@@ -74,6 +83,8 @@ const restore Step = "restore"
 func (e *entry) nextStep(hook string, recheckAfter time.Duration) (Step, time.Time) {
 	t := e.task(hook)
 	switch phase := e.phase(); {
+	case phase == draining && hook == BackendsHook && t.Done == "":
+		return Before, t.Retry.NextTry
 	case phase == detaching && t.Done == "":
 		return Before, t.Retry.NextTry
 	case phase == cleaning && t.Done == "":
@@ -89,7 +100,13 @@ func (e *entry) nextStep(hook string, recheckAfter time.Duration) (Step, time.Ti
 // enter starts a stage, in which every hook has its steps ahead of it.
 func (e *entry) enter(stage Stage, now time.Time) {
 	e.Stage, e.Since, e.Lookup = stage, now, retry.State{}
+	e.Tasks = slices.DeleteFunc(e.Tasks, marksDraining)
 	for i, t := range e.Tasks {
 		e.Tasks[i] = task{Hook: t.Hook, Seen: t.Seen}
 	}
+}
+
+// dropRestored forgets what has been put back, before a new departure.
+func (e *entry) dropRestored() {
+	e.Tasks = slices.DeleteFunc(e.Tasks, func(t task) bool { return t.Done == restore })
 }

@@ -72,5 +72,6 @@ const abandonAfter = 15 * time.Minute
 // abandoned reports whether a deletion has lost its node group, or the group
 // its journal. The cloud then decides whether to clean up or to restore.
 func (c *Cleaner) abandoned(e *entry) bool {
-	return e.Stage == Leaving && time.Since(retry.Latest(c.lastTracked(e.Machine.ID).at, c.startedAt())) > abandonAfter
+	deleting := e.phase() == describing || e.phase() == detaching
+	return deleting && time.Since(retry.Latest(c.lastTracked(e.Machine.ID).at, c.startedAt())) > abandonAfter
 }

@@ -37,7 +37,7 @@ func (c *Cleaner) tidy(ctx context.Context) {
 		r.Entries = slices.DeleteFunc(r.Entries, func(e entry) bool {
 			age := now.Sub(e.Since)
 			switch phase := e.phase(); {
-			case phase == describing, phase == detaching:
+			case e.Stage == Leaving:
 				return false
 			case phase == confirming:
 				machineExists := e.Lookup.Tries > 0 && e.Lookup.LastError == ""
@@ -73,5 +73,5 @@ func (c *Cleaner) finished(e *entry) bool {
 // needsQueueHistory is true while a deletion waits, and until its backends are
 // restored. e may be nil.
 func (e *entry) needsQueueHistory() bool {
-	return e != nil && (e.phase() == detaching || e.phase() == restoring)
+	return e != nil && (e.Stage == Leaving || e.Stage == Staying)
 }

@@ -56,14 +56,14 @@ func (e *entry) follow(d Deletion, now time.Time) {
 	}
 	if d.Stage == Leaving {
 		e.Began, e.Described = d.Began, false
-		e.Tasks = slices.DeleteFunc(e.Tasks, func(t task) bool { return t.Done == restore })
+		e.dropRestored()
 	}
 	e.enter(d.Stage, now)
 }
 
 // moves reports whether d is news to e, which may be nil. Gone is final.
 func (d Deletion) moves(e *entry) bool {
-	if e == nil {
+	if e == nil || e.phase() == draining {
 		return d.Stage != Staying
 	}
 	return e.Stage != d.Stage && e.phase() != cleaning

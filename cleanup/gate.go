@@ -93,15 +93,14 @@ func (e *entry) mayHaveRoutes() bool {
 	return false
 }
 
-// Departing reports whether a machine is being deleted or was just cleaned up after.
+// Departing reports whether a machine is being drained or deleted, or was just cleaned up after.
 func (c *Cleaner) Departing(machineID string) bool {
 	_, index := c.read()
 	e := index[machineID]
 	if e == nil {
 		return false
 	}
-	phase := e.phase()
-	return phase == describing || phase == detaching || phase == cleaning
+	return e.Stage == Leaving || e.Stage == Gone
 }
 
 // JournalOpen reports whether [Cleaner.Departing] can be believed.

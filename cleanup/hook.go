@@ -112,4 +112,7 @@ const (
 	RoutesHook   = "routes"
 	BackendsHook = "backends"
 	NodeHook     = "node"
+	// These two have a mode as hooks do, and remove nothing themselves.
+	EarlyDetach = "early-detach"
+	VolumesHook = "volumes"
 )

@@ -3,10 +3,13 @@ package cleanup
 import (
 	"context"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // readsCatchUp is the pause between a removal and its undoing. A read that lags
-// would show the backend still there, and nothing would be restored.
+// would show the backend still there, and nothing would be restored. It also lets a
+// cloud controller manager go first.
 const readsCatchUp = 3 * time.Second
 
 // startRestoring undoes the Before step of machines that stay.
@@ -14,21 +17,19 @@ func (w *worker) startRestoring(ctx context.Context, batch []Departure) {
 	for _, d := range batch {
 		w.queue.enter(d.Machine.ID)
 	}
-	w.tasks.Go(func() {
-		for _, d := range batch {
-			w.finish(ctx, restore, map[string]error{d.Machine.ID: w.restore(ctx, d)})
-		}
-	})
+	for _, d := range batch {
+		w.tasks.Go(func() { w.finish(ctx, restore, map[string]error{d.Machine.ID: w.restore(ctx, d)}) })
+	}
 }
 
-// restore tries every leftover, and returns the last error.
-func (w *worker) restore(ctx context.Context, d Departure) (failure error) {
+// restore tries every leftover at once, since each load balancer takes its own time.
+func (w *worker) restore(ctx context.Context, d Departure) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	var restoring errgroup.Group
+	restoring.SetLimit(removalsAtOnce)
 	for _, l := range d.Seen {
-		callCtx, cancel := context.WithTimeout(ctx, callTimeout)
-		if err := w.remover.restore(callCtx, w.policy.mode(w.hook.Name()), w.hook, l); err != nil {
-			failure = err
-		}
-		cancel()
+		restoring.Go(func() error { return w.remover.restore(ctx, w.policy.mode(w.hook.Name()), w.hook, l) })
 	}
-	return failure
+	return restoring.Wait()
 }

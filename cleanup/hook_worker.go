@@ -80,12 +80,12 @@ func (w *worker) due() (Step, []Departure, time.Duration) {
 func (w *worker) nextStep(e *entry, othersBusy bool) (Step, time.Time) {
 	step, at := e.nextStep(w.hook.Name(), w.policy.RecheckAfter)
 	switch {
-	case step == Before && w.lastTracked(e.Machine.ID).at.IsZero():
+	case e.phase() == detaching && w.lastTracked(e.Machine.ID).at.IsZero():
 		// After a restart no backend goes until the node group calls Track again,
 		// because the deletion may have been called off.
 		return "", time.Time{}
 	case step == restore:
-		return step, retry.Latest(at, w.queue.lastBusy(e.Machine.ID).Add(readsCatchUp))
+		return step, retry.Latest(at, retry.Latest(e.Since, w.queue.lastBusy(e.Machine.ID)).Add(readsCatchUp))
 	case step == After && w.hook.Name() == BackendsHook && othersBusy:
 		return step, retry.Latest(at, e.Since.Add(shareReadsFor))
 	}
@@ -117,8 +117,11 @@ func (e *entry) at(hook string, step Step) bool {
 
 // slowestRetry gives a Before step several tries within its time limit.
 func (c *Cleaner) slowestRetry(step Step) time.Duration {
-	if step == Before {
+	switch step {
+	case Before:
 		return max(c.policy.DetachTimeout/8, firstRetry)
+	case restore:
+		return slowestReturn
 	}
 	return slowestRetry
 }

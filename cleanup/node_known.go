@@ -105,3 +105,28 @@ func (rs *knownNodes) addresses(d Departure) []machine.Address {
 	}
 	return rs.byUID[d.Node.UID].machine.Addresses
 }
+
+// machineOf returns the zero value for a Node whose machine has not been listed.
+func (rs *knownNodes) machineOf(n *machine.Node) machine.Machine {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	return rs.byUID[n.UID].machine
+}
+
+// stillSought is false once a Node has its machine, or counts as outside this account.
+func (rs *knownNodes) stillSought(n *machine.Node) bool {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	known, seen := rs.byUID[n.UID]
+	return !seen || known.lists > 0
+}
+
+// asDepartures returns each Node of this account with its machine.
+func (rs *knownNodes) asDepartures(nodes *machine.Nodes) (all []Departure) {
+	for _, n := range nodes.All() {
+		if m := rs.machineOf(n); m.ID != "" {
+			all = append(all, Departure{Machine: m, Node: n, Began: time.Now()})
+		}
+	}
+	return all
+}

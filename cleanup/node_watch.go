@@ -84,7 +84,9 @@ func (c *Cleaner) checkNotReady(ctx context.Context) {
 	var notReady []knownNode
 	for _, r := range c.knownNodes.byUID {
 		longNotReady := !r.notReadySince.IsZero() && time.Since(r.notReadySince) > notReadyFor
-		if longNotReady && r.machine.ID != "" && index[r.machine.ID] == nil {
+		e := index[r.machine.ID]
+		unwatched := e == nil || e.phase() == draining
+		if longNotReady && r.machine.ID != "" && unwatched {
 			notReady = append(notReady, r)
 		}
 	}
@@ -103,7 +105,9 @@ func (c *Cleaner) checkNotReady(ctx context.Context) {
 }
 
 // isNews reports whether the loss of a Node adds to what e, which may be nil, says.
-func isNews(e *entry) bool { return e == nil || e.phase() == confirming || e.phase() == restoring }
+func isNews(e *entry) bool {
+	return e == nil || e.phase() == confirming || e.phase() == restoring || e.phase() == draining
+}
 
 func (r *record) addUnconfirmed(left []knownNode, now time.Time) {
 	index := r.byMachine()
@@ -114,6 +118,8 @@ func (r *record) addUnconfirmed(left []knownNode, now time.Time) {
 		case e == nil:
 			added = append(added, fresh)
 			index[gone.machine.ID] = &entry{Stage: Gone} // Never journalled. A second Node of this machine then adds no departure.
+		case e.phase() == draining:
+			e.enter(unconfirmed, now)
 		case isNews(e):
 			*e = fresh
 		}

@@ -24,12 +24,19 @@ type Policy struct {
 	RecheckAfter time.Duration
 	// CreateWait is how long a new machine waits for old routes to go: 3 min.
 	CreateWait time.Duration
+	// VolumeTimeout is how long a deletion waits for volumes to be detached: 2 min.
+	VolumeTimeout time.Duration
+	// OnTaints are the keys of the taints, besides the autoscaler's, that take a Node
+	// out of its load balancers. OnCordon has a cordon do so too.
+	OnTaints []string
+	OnCordon bool
 }
 
 func (p Policy) withDefaults() Policy {
 	p.DetachTimeout = cmp.Or(p.DetachTimeout, 2*time.Minute)
 	p.RecheckAfter = cmp.Or(p.RecheckAfter, 2*time.Minute)
 	p.CreateWait = cmp.Or(p.CreateWait, 3*time.Minute)
+	p.VolumeTimeout = cmp.Or(p.VolumeTimeout, 2*time.Minute)
 	return p
 }
 
@@ -38,4 +45,12 @@ func (p Policy) mode(hook string) Mode {
 		return cmp.Or(p.Modes[hook], Off)
 	}
 	return cmp.Or(p.Modes[hook], Enforce)
+}
+
+// EarlyDetachMode is Off unless the backends hook, which does its work, enforces.
+func (p Policy) EarlyDetachMode() Mode {
+	if p.mode(BackendsHook) != Enforce {
+		return Off
+	}
+	return p.mode(EarlyDetach)
 }

@@ -30,6 +30,9 @@ func (r record) Validate() error {
 		if !slices.Contains([]Stage{Leaving, Gone, Staying, unconfirmed}, e.Stage) {
 			return fmt.Errorf("the departure of %s has the unknown stage %q", e.Machine, e.Stage)
 		}
+		if e.phase() == draining && e.Node == nil {
+			return fmt.Errorf("the departure of %s is draining and has no Node", e.Machine)
+		}
 		for _, l := range e.task(BackendsHook).Seen {
 			if l.Backend == nil {
 				return fmt.Errorf("the departure of %s has a leftover with no backend", e.Machine)

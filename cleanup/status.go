@@ -16,6 +16,8 @@ type Status struct {
 	// Trouble is why the journal is not open.
 	Trouble string `json:"trouble,omitempty"`
 	Work    []Work `json:"work"`
+	// Detached names the Nodes that early detach keeps out of their load balancers.
+	Detached []string `json:"detached,omitempty"`
 }
 
 // Work is one unfinished step of one departure.
@@ -23,7 +25,7 @@ type Work struct {
 	// MachineID is what [Cleaner.Drop] takes.
 	MachineID string `json:"machineID"`
 	Name      string `json:"name,omitempty"`
-	// Phase is the departure's: describing, detaching, confirming, cleaning or restoring.
+	// Phase is the departure's: draining, describing, detaching, confirming, cleaning or restoring.
 	Phase string `json:"phase"`
 	// Hook is empty for a step that concerns the machine itself.
 	Hook      string    `json:"hook,omitempty"`
@@ -48,6 +50,8 @@ func (c *Cleaner) Status() Status {
 			})
 		}
 		switch e.phase() {
+		case draining:
+			status.Detached = append(status.Detached, e.Node.Name)
 		case confirming:
 			add("", "waiting for the machine to go", e.Lookup.LastError, e.Lookup.NextTry)
 		case describing:

@@ -81,6 +81,8 @@ func (t *txn) reasonToWait(d *deletion) string {
 		return ""
 	case t.detaching(d):
 		return "leaving load balancers"
+	case t.cleanup.AwaitsVolumes(d.Member.ID):
+		return "waiting for volumes to be detached"
 	case len(booting) > 0:
 		return waitingForBoot(booting[0])
 	case t.minimumRestsOnLaunches():

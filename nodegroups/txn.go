@@ -33,10 +33,12 @@ type txn struct {
 	inDoubt *machine.Node
 }
 
-// gate is cleanup's say in when a change may be sent. Both waits are bounded.
+// gate is cleanup's say in when a change may be sent. Every wait is bounded.
 type gate interface {
 	// Holds is true until a machine has left its load balancers.
 	Holds(machineID string, since time.Time) bool
+	// AwaitsVolumes is true until its volumes are detached.
+	AwaitsVolumes(machineID string) bool
 	// Crowded is true while a new machine could inherit a stale route.
 	Crowded(since time.Time) bool
 }

@@ -32,6 +32,10 @@ type Options struct {
 // Class holds the subnet-id and member-subnet-id of a LoadBalancerClass.
 type Class struct{ Subnet, MemberSubnet string }
 
+// ExclusionMayWipeRules keeps tidyscale from setting the exclusion label. Some releases
+// of OCCM delete every Service's node-port rules when it comes or goes.
+func (*balancers) ExclusionMayWipeRules() bool { return true }
+
 // New returns a project's adapters. It makes no request.
 func New(client *openstackclient.Client, options Options) cleanup.Cloud {
 	c := cleanup.Cloud{

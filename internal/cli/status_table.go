@@ -115,6 +115,11 @@ func (r statusReport) work() {
 			fmt.Fprintf(r.w, "Group %s has a resize in flight (%s), and its other work waits for that.\n", oneLine(g.ID), g.Resize)
 		}
 	}
+	for _, c := range r.Cleanup {
+		if len(c.Detached) > 0 {
+			fmt.Fprintf(r.w, "Out of their load balancers while they are drained: %s\n", oneLine(strings.Join(c.Detached, ", ")))
+		}
+	}
 	if stuck {
 		fmt.Fprintln(r.w, "A step with a NEXT TRY is tried again by itself. To give one up: tidyscale status --drop KEY")
 	}

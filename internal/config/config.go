@@ -37,11 +37,19 @@ type Shared struct {
 
 // Cleanup is a [cleanup.Policy] as it is written in a file.
 type Cleanup struct {
-	Modes         map[string]cleanup.Mode `yaml:"modes,omitempty" enum:"off,report,enforce" doc:"The mode of each hook: routes, backends, node, webhook-NAME and, on OpenStack, address-pairs. All default to enforce, except node, which is off: it deletes the Node object of a deleted machine, for clusters with no cloud controller manager."`
+	Modes         map[string]cleanup.Mode `yaml:"modes,omitempty" enum:"off,report,enforce" doc:"The mode of each hook: routes, backends, early-detach, volumes, node, webhook-NAME and, on OpenStack, address-pairs. All default to enforce, except node, which is off: it deletes the Node object of a deleted machine, for clusters with no cloud controller manager."`
 	DrainDelay    time.Duration           `yaml:"drainDelay,omitempty" default:"0s" doc:"Pause between a machine's leaving the load balancers and its deletion."`
 	DetachTimeout time.Duration           `yaml:"detachTimeout,omitempty" default:"2m" doc:"How long a deletion waits for hooks that are getting nowhere."`
 	RecheckAfter  time.Duration           `yaml:"recheckAfter,omitempty" default:"2m" doc:"Time from the cleanup after a deletion to a second look, for what a controller has put back."`
 	CreateWait    time.Duration           `yaml:"createWait,omitempty" default:"3m" doc:"How long a new machine, which may inherit a freed address, waits for old routes to go."`
+	VolumeTimeout time.Duration           `yaml:"volumeTimeout,omitempty" default:"2m" doc:"How long a deletion waits for the machine's volumes to be detached."`
+	EarlyDetach   EarlyDetach             `yaml:"earlyDetach,omitempty" doc:"What takes a Node out of its load balancers, besides the autoscaler's taint."`
+}
+
+// EarlyDetach names the signs by which other tools begin to remove a Node.
+type EarlyDetach struct {
+	OnTaints []string `yaml:"onTaints,omitempty" doc:"Keys of taints, such as karpenter.sh/disrupted. Their value and effect play no part."`
+	OnCordon bool     `yaml:"onCordon,omitempty" default:"false" doc:"A cordon does too, whoever sets it. For machine-controller and Cluster API."`
 }
 
 // Policy returns the settings of package cleanup.
@@ -53,5 +61,8 @@ func (c *Config) Policy() cleanup.Policy {
 		DetachTimeout: c.Cleanup.DetachTimeout,
 		RecheckAfter:  c.Cleanup.RecheckAfter,
 		CreateWait:    c.Cleanup.CreateWait,
+		VolumeTimeout: c.Cleanup.VolumeTimeout,
+		OnTaints:      c.Cleanup.EarlyDetach.OnTaints,
+		OnCordon:      c.Cleanup.EarlyDetach.OnCordon,
 	}
 }

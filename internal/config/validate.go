@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/config/strictyaml"
 )
@@ -36,9 +38,12 @@ func (c *Config) Validate() error {
 	for i, cidr := range c.PodCIDRs {
 		add(fmt.Sprintf("podCIDRs[%d]", i), CheckPodCIDR(cidr))
 	}
+	for i, key := range c.Cleanup.EarlyDetach.OnTaints {
+		add(fmt.Sprintf("cleanup.earlyDetach.onTaints[%d]", i), checkTaintKey(key))
+	}
 	add("sweep", c.Sweep.Validate())
 	add("guard", c.Guard.Validate())
-	hooks := []string{cleanup.RoutesHook, cleanup.BackendsHook, cleanup.NodeHook}
+	hooks := []string{cleanup.RoutesHook, cleanup.BackendsHook, cleanup.EarlyDetach, cleanup.VolumesHook, cleanup.NodeHook}
 	for _, cloud := range clouds {
 		hooks = append(hooks, cloud.hooks...)
 	}
@@ -89,6 +94,16 @@ func CheckPodCIDR(cidr netip.Prefix) error {
 		return fmt.Errorf("%s is not the start of its range; did you mean %s?", cidr, cidr.Masked())
 	case cidr.Bits() < widestPodCIDR:
 		return fmt.Errorf("%s is too wide for a pod range, and would let routes that aren't the cluster's be removed", cidr)
+	}
+	return nil
+}
+
+func checkTaintKey(key string) error {
+	if end := strings.IndexAny(key, "=:"); end >= 0 {
+		return fmt.Errorf("%q has a value or an effect; give only the key, %s", key, key[:end])
+	}
+	if problems := validation.IsQualifiedName(key); len(problems) > 0 {
+		return fmt.Errorf("%q is not the key of a taint: %s", key, problems[0])
 	}
 	return nil
 }

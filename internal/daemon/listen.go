@@ -89,6 +89,10 @@ func (d *Daemon) assemble() {
 		d.watch = client.Cluster(d.parts.NodeAnnotations())
 		d.cluster, d.store = d.watch, client.Journal()
 		d.leader = client.Leader(!d.parts.scales())
+		d.leader.Needed = func() bool {
+			nodes, err := d.watch.Nodes()
+			return err == nil && d.engine.AwaitsReturn(nodes)
+		}
 		recording, stop := context.WithCancel(context.Background())
 		d.held = append(d.held, func() error { stop(); return nil })
 		sinks = append(sinks, client.Events(recording))

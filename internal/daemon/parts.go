@@ -98,6 +98,8 @@ func (p *Parts) Features(configMapJournal bool) kube.Features {
 		AnnotateServices: p.Config.Guard.Mode == cleanup.Enforce,
 		WatchServices:    p.Config.Guard.Mode != cleanup.Off,
 		DeleteNodes:      p.Config.Cleanup.Modes[cleanup.NodeHook] == cleanup.Enforce,
+		EarlyDetach:      p.Config.Policy().EarlyDetachMode() == cleanup.Enforce,
+		Volumes:          p.scales() && p.Config.Cleanup.Modes[cleanup.VolumesHook] != cleanup.Off,
 	}
 }
 

@@ -33,6 +33,15 @@ const (
 	RouteMissing     Reason = "RouteMissing"
 )
 
+// Reasons of early detach and of the wait for volumes.
+const (
+	NodeDetached         Reason = "NodeDetached"
+	NodeReattached       Reason = "NodeReattached"
+	DetachPostponed      Reason = "DetachPostponed"
+	VolumesStillAttached Reason = "VolumesStillAttached"
+	RightMissing         Reason = "RightMissing"
+)
+
 // Reasons of the load-balancer guard.
 const (
 	BalancerFault     Reason = "LoadBalancerFault"

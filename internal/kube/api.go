@@ -8,6 +8,8 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,7 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// api is the six kinds that tidyscale uses. client-go's typed clients would
+// api is the few kinds that tidyscale uses. client-go's typed clients would
 // link every API group, which makes the process several MiB larger.
 type api struct {
 	scheme     *runtime.Scheme
@@ -28,6 +30,12 @@ type api struct {
 	configMaps objects[*corev1.ConfigMap]
 	leases     objects[*coordinationv1.Lease]
 	reviews    objects[*authorizationv1.SelfSubjectAccessReview]
+
+	// These are read only around a drain.
+	endpointSlices    func(namespace string) collection[*discoveryv1.EndpointSlice, *discoveryv1.EndpointSliceList]
+	volumeAttachments collection[*storagev1.VolumeAttachment, *storagev1.VolumeAttachmentList]
+	pods              func(namespace string) collection[*corev1.Pod, *corev1.PodList]
+	claims            func(namespace string) objects[*corev1.PersistentVolumeClaim]
 }
 
 type objects[T any] interface {
@@ -46,7 +54,8 @@ type collection[T, List any] interface {
 
 func newAPIClients(connection *rest.Config, shared *http.Client, namespace string) (api, error) {
 	scheme := runtime.NewScheme()
-	err := cmp.Or(corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), authorizationv1.AddToScheme(scheme))
+	err := cmp.Or(corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), authorizationv1.AddToScheme(scheme),
+		discoveryv1.AddToScheme(scheme), storagev1.AddToScheme(scheme))
 	group := func(path string, version schema.GroupVersion) rest.Interface {
 		config := *connection
 		config.APIPath, config.GroupVersion = path, &version
@@ -57,6 +66,7 @@ func newAPIClients(connection *rest.Config, shared *http.Client, namespace strin
 	}
 	core := group("/api", corev1.SchemeGroupVersion)
 	coordination, authorization := group("/apis", coordinationv1.SchemeGroupVersion), group("/apis", authorizationv1.SchemeGroupVersion)
+	discovery, storage := group("/apis", discoveryv1.SchemeGroupVersion), group("/apis", storagev1.SchemeGroupVersion)
 	codec := runtime.NewParameterCodec(scheme)
 	return api{
 		scheme: scheme,
@@ -70,6 +80,17 @@ func newAPIClients(connection *rest.Config, shared *http.Client, namespace strin
 		configMaps: gentype.NewClient("configmaps", core, codec, namespace, empty[corev1.ConfigMap]),
 		leases:     gentype.NewClient("leases", coordination, codec, namespace, empty[coordinationv1.Lease]),
 		reviews:    gentype.NewClient("selfsubjectaccessreviews", authorization, codec, "", empty[authorizationv1.SelfSubjectAccessReview]),
+
+		endpointSlices: func(namespace string) collection[*discoveryv1.EndpointSlice, *discoveryv1.EndpointSliceList] {
+			return gentype.NewClientWithList("endpointslices", discovery, codec, namespace, empty[discoveryv1.EndpointSlice], empty[discoveryv1.EndpointSliceList])
+		},
+		volumeAttachments: gentype.NewClientWithList("volumeattachments", storage, codec, "", empty[storagev1.VolumeAttachment], empty[storagev1.VolumeAttachmentList]),
+		pods: func(namespace string) collection[*corev1.Pod, *corev1.PodList] {
+			return gentype.NewClientWithList("pods", core, codec, namespace, empty[corev1.Pod], empty[corev1.PodList])
+		},
+		claims: func(namespace string) objects[*corev1.PersistentVolumeClaim] {
+			return gentype.NewClient("persistentvolumeclaims", core, codec, namespace, empty[corev1.PersistentVolumeClaim])
+		},
 	}, err
 }
 

@@ -24,6 +24,9 @@ const (
 	// slowestLoop is the longest pause between calls that is taken for the
 	// autoscaler's --scan-interval.
 	slowestLoop = 10 * time.Minute
+	// An errand is a term that no call asked for. It is short, and followed by a pause
+	// in which a replica that is being called can take the Lease.
+	errandDuration, errandPause = 30 * time.Second, 2 * retryPeriod
 )
 
 var (
@@ -40,6 +43,9 @@ var (
 type Leader struct {
 	lease  *lease
 	always bool
+	// Needed reports whether some work can't wait for the autoscaler's next call. It
+	// may be set before Run.
+	Needed func() bool
 
 	wake chan struct{}
 
@@ -55,7 +61,7 @@ type Leader struct {
 func (c *Client) Leader(always bool) *Leader {
 	host, _ := os.Hostname()
 	identity := host + "_" + strings.ToLower(rand.Text()[:8])
-	return &Leader{lease: &lease{client: c, identity: identity}, always: always, wake: make(chan struct{}, 1)}
+	return &Leader{lease: &lease{client: c, identity: identity}, always: always, Needed: func() bool { return false }, wake: make(chan struct{}, 1)}
 }
 
 // Called notes a call from the autoscaler.
@@ -95,6 +101,9 @@ func (l *Leader) Run(ctx context.Context, lead func(context.Context)) {
 			told = ""
 			log.Info("Leading", "identity", l.lease.identity)
 			log.Info("No longer leading", "reason", l.serve(ctx, began, lead))
+			if !l.wanted() {
+				retry.Wait(ctx, errandPause-retryPeriod, nil)
+			}
 		case ctx.Err() != nil || err.Error() == told:
 		case errors.Is(err, errHeld):
 			told = err.Error()
@@ -108,11 +117,8 @@ func (l *Leader) Run(ctx context.Context, lead func(context.Context)) {
 }
 
 func (l *Leader) awaitCall(ctx context.Context) bool {
-	for !l.wanted() && ctx.Err() == nil {
-		select {
-		case <-l.wake:
-		case <-ctx.Done():
-		}
+	for !l.wanted() && !l.Needed() && ctx.Err() == nil {
+		retry.Wait(ctx, time.Second, l.wake)
 	}
 	return ctx.Err() == nil
 }
@@ -133,6 +139,10 @@ func (l *Leader) serve(ctx context.Context, acquired time.Time, lead func(contex
 	for {
 		select {
 		case <-renewals.C:
+			onErrand := time.Since(acquired) < errandDuration && l.Needed()
+			if !l.wanted() && !onErrand {
+				t.end(errIdle)
+			}
 			l.renew(holding, t)
 		case <-returned:
 			l.lease.release(holding)
@@ -142,9 +152,6 @@ func (l *Leader) serve(ctx context.Context, acquired time.Time, lead func(contex
 }
 
 func (l *Leader) renew(ctx context.Context, t *term) {
-	if !l.wanted() {
-		t.end(errIdle)
-	}
 	began := time.Now()
 	switch err := l.lease.renew(ctx); {
 	case err == nil:

@@ -32,7 +32,8 @@ func isDeleting(t corev1.Taint) bool { return t.Key == deletingTaint }
 type nodePatch struct {
 	Metadata struct {
 		ResourceVersion string `json:"resourceVersion"`
-		// A nil value removes the annotation.
+		// In both, a nil value removes the key.
+		Labels      map[string]*string `json:"labels,omitempty"`
 		Annotations map[string]*string `json:"annotations,omitempty"`
 	} `json:"metadata"`
 	Spec struct {
@@ -122,5 +123,13 @@ func (c *Cluster) Spare(ctx context.Context, node *machine.Node, until time.Time
 		}
 		patch.Metadata.Annotations = map[string]*string{scaleDownDisabled: new("true"), sparedUntil: new(until.UTC().Format(time.RFC3339))}
 		return ours || live.Annotations[scaleDownDisabled] != "true"
+	})
+}
+
+// SetDetachment makes the labels of a Node that is out of its load balancers fit.
+func (c *Cluster) SetDetachment(ctx context.Context, node *machine.Node, wanted machine.Detachment) error {
+	return c.patchNode(ctx, "labelling", node, func(live *corev1.Node, patch *nodePatch) bool {
+		patch.Metadata.Labels = wanted.Edits(machine.PackLabels(live.Labels))
+		return len(patch.Metadata.Labels) > 0
 	})
 }

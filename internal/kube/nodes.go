@@ -30,6 +30,9 @@ func slim(n *corev1.Node, annotations []string) *machine.Node {
 	// The autoscaler cordons and taints in one write.
 	node.CordonedFirst = node.Cordoned && !node.Condemned
 	node.SparedUntil, _ = time.Parse(time.RFC3339, n.Annotations[sparedUntil])
+	for _, taint := range n.Spec.Taints {
+		node.Taints = append(node.Taints, taint.Key)
+	}
 	for _, address := range n.Status.Addresses {
 		ip, err := netip.ParseAddr(address.Address)
 		switch {

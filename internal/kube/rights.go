@@ -7,7 +7,10 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -26,27 +29,44 @@ type Features struct {
 	WatchServices bool
 	// DeleteNodes is for the node hook, when it enforces.
 	DeleteNodes bool
+	// EarlyDetach labels Nodes, and reads where Services have endpoints. Without the
+	// rights, a Node leaves its load balancers only with its machine.
+	EarlyDetach bool
+	// Volumes waits for them to be detached. Without the rights, a deletion doesn't.
+	Volumes bool
+}
+
+// essential leaves out the features that tidyscale can do without.
+func (f Features) essential() Features {
+	f.WatchServices, f.EarlyDetach, f.Volumes = false, false, false
+	return f
 }
 
 // Rules returns the least rights that an instance needs: those for a
 // ClusterRole, and those for a Role in its own namespace.
 func Rules(instance string, f Features) (cluster, namespaced []rbacv1.PolicyRule) {
-	core := func(resource string, verbs ...[]string) []rbacv1.PolicyRule {
+	rule := func(group, resource string, verbs ...[]string) []rbacv1.PolicyRule {
 		all := slices.Concat(verbs...)
-		return when(len(all) > 0, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{resource}, Verbs: all})
+		return when(len(all) > 0, rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: all})
 	}
+	const core = corev1.GroupName
+	readServices := f.ReadServices || f.AnnotateServices || f.EarlyDetach
 	cluster = slices.Concat(
-		core("nodes", []string{"list", "watch"}, when(f.Scaling, "get", "patch"), when(f.DeleteNodes, "delete")),
-		core("services", when(f.ReadServices || f.AnnotateServices, "get", "list"), when(f.WatchServices, "watch"), when(f.AnnotateServices, "patch")),
+		rule(core, "nodes", []string{"list", "watch"}, when(f.Scaling || f.EarlyDetach, "get", "patch"), when(f.DeleteNodes, "delete")),
+		rule(core, "services", when(readServices, "get", "list"), when(f.WatchServices, "watch"), when(f.AnnotateServices, "patch")),
 		// An Event lives in its object's namespace, and a Node's in "default".
-		core("events", []string{"create", "patch"}, when(f.WatchServices, "list", "watch")),
+		rule(core, "events", []string{"create", "patch"}, when(f.WatchServices, "list", "watch")),
+		rule(discoveryv1.GroupName, "endpointslices", when(f.EarlyDetach, "list")),
+		rule(storagev1.GroupName, "volumeattachments", when(f.Volumes, "list")),
+		rule(core, "pods", when(f.Volumes, "list")),
+		rule(core, "persistentvolumeclaims", when(f.Volumes, "get")),
 	)
 	// RBAC can limit neither a creation by name nor anything by prefix.
 	leases := []string{coordinationv1.GroupName}
 	namespaced = append([]rbacv1.PolicyRule{
 		{APIGroups: leases, Resources: []string{"leases"}, Verbs: []string{"create"}},
 		{APIGroups: leases, Resources: []string{"leases"}, Verbs: []string{"get", "update"}, ResourceNames: []string{instance}},
-	}, core("configmaps", when(f.ConfigMapJournal, "get", "create", "update"))...)
+	}, rule(core, "configmaps", when(f.ConfigMapJournal, "get", "create", "update"))...)
 	return cluster, namespaced
 }
 
@@ -79,9 +99,7 @@ func (r Right) String() string {
 func (c *Client) MissingRights(ctx context.Context, f Features) ([]Right, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	essential := f
-	essential.WatchServices = false
-	needed := c.rights(essential)
+	needed := c.rights(f.essential())
 	var missing []Right
 	for _, right := range c.rights(f) {
 		review, err := c.reviews.Create(ctx, &authorizationv1.SelfSubjectAccessReview{

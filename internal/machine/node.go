@@ -24,6 +24,8 @@ type Node struct {
 	Ready   bool      `json:"-"`
 	// Condemned is set while the Node has the autoscaler's ToBeDeleted taint.
 	Condemned bool `json:"-"`
+	// Taints has the key of each of its taints.
+	Taints []string `json:"-"`
 	// Deleting is set while it has tidyscale's own taint.
 	Deleting bool `json:"-"`
 	// Cordoned is set while it is unschedulable, and CordonedFirst if it was so

@@ -48,6 +48,8 @@ type Config struct {
 	Departing func(machineID string) bool
 	// DeparturesKnown is false while Departing may be wrong. It may be nil.
 	DeparturesKnown func() bool
+	// StillServing says which tainted Nodes must stay in their load balancers. It may be nil.
+	StillServing func(*machine.Node) bool
 	// FoundElsewhere says whether a Service's load balancer is in another
 	// account. It may be nil.
 	FoundElsewhere func(service types.UID) bool
@@ -91,6 +93,9 @@ func New(cfg Config) *Guard {
 	}
 	if cfg.DeparturesKnown == nil {
 		cfg.DeparturesKnown = func() bool { return true }
+	}
+	if cfg.StillServing == nil {
+		cfg.StillServing = func(*machine.Node) bool { return false }
 	}
 	if cfg.FoundElsewhere == nil {
 		cfg.FoundElsewhere = func(types.UID) bool { return false }

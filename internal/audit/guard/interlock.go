@@ -31,6 +31,7 @@ const (
 
 var (
 	errWouldReturn       = fmt.Errorf("a sync would put back a machine that is being deleted: %w", errOutdated)
+	errWouldDrop         = fmt.Errorf("a sync would take out a Node that no other can stand in for: %w", errOutdated)
 	errDeparturesUnknown = fault.Errorf(fault.TryLater, "the cleanup journal is not open, so any machine may be on its way out")
 )
 
@@ -43,6 +44,9 @@ func (g *Guard) syncHazard(r *reading, nodes *machine.Nodes) error {
 	}
 	if slices.ContainsFunc(g.wantedMachines(r, nodes), g.cfg.Departing) {
 		return errWouldReturn
+	}
+	if slices.ContainsFunc(nodes.All(), g.cfg.StillServing) {
+		return errWouldDrop
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package guard
 import (
 	"maps"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -13,17 +12,7 @@ import (
 // wanted reports whether the service controller of k8s.io/cloud-provider, which
 // every CCM runs, hands a Node to its cloud. Readiness and cordons play no part.
 // A cloud's adapter leaves out the Nodes that only its own CCM excludes.
-func wanted(n *machine.Node) bool { return !n.Leaving() && !excludedByLabel(n) }
-
-func excludedByLabel(n *machine.Node) bool {
-	value, set := n.Labels.Lookup(corev1.LabelNodeExcludeBalancers)
-	if !set {
-		return false
-	}
-	// Only a value that reads as false, such as "false" or "0", includes the Node.
-	excluded, err := strconv.ParseBool(value)
-	return excluded || err != nil
-}
+func wanted(n *machine.Node) bool { return !n.Leaving() && !n.Excluded() }
 
 // nodeChanges is what the difference between two snapshots means for load balancers.
 type nodeChanges struct {
@@ -54,7 +43,7 @@ func compareNodes(before, now *machine.Nodes) nodeChanges {
 			c.left = true
 		case is.Leaving() && !was.Leaving():
 			c.tainted = true
-		case was.Labels != is.Labels:
+		case was.Labels != is.Labels && was.DetachedFrom() == is.DetachedFrom():
 			c.relabelled = true
 		}
 	}

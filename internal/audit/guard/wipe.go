@@ -95,6 +95,9 @@ func (g *Guard) syncExposed(ctx context.Context, synced map[types.UID]leavers) (
 		case errors.Is(err, errWouldReturn):
 			// That machine's Node has no taint, so its deletion wipes the rules anyway.
 			done = false
+		case errors.Is(err, errWouldDrop):
+			// The sync follows once early detach or the deletion has taken that Node out.
+			done = false
 		case errors.Is(err, errOutdated):
 			done = false
 			g.schedule.checkWithin(gather)

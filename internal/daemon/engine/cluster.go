@@ -28,12 +28,18 @@ type Cluster interface {
 	SetDeleting(ctx context.Context, node *machine.Node, deleting bool) error
 	// Spare keeps the autoscaler from removing that very Node. The zero time ends that.
 	Spare(ctx context.Context, node *machine.Node, until time.Time) error
+	// SetDetachment makes that very Node's labels fit, as early detach wants them.
+	SetDetachment(ctx context.Context, node *machine.Node, wanted machine.Detachment) error
+	// DetachingVolumes returns, by Node, the attached volumes that no remaining pod uses.
+	DetachingVolumes(ctx context.Context, nodeNames []string) (map[string][]string, error)
 	// DeleteNode deletes that very Node. Gone or replaced is success.
 	DeleteNode(ctx context.Context, node *machine.Node) error
 	// Services reads all Services of type LoadBalancer from the API server.
 	Services(ctx context.Context) ([]*corev1.Service, error)
 	// Service reads one from the API server. It is nil if there is none.
 	Service(ctx context.Context, namespace, name string) (*corev1.Service, error)
+	// Endpoints reads on which Nodes a Service has pods.
+	Endpoints(ctx context.Context, service *corev1.Service) (machine.Endpoints, error)
 	// Annotate sets one annotation on that very Service.
 	Annotate(ctx context.Context, service *corev1.Service, key, value string) error
 	// WatchServices calls changed with each Service of type LoadBalancer that is

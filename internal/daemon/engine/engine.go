@@ -20,6 +20,7 @@ import (
 	"github.com/tidyscale/tidyscale/internal/cloudprovider"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/journal"
+	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
 
@@ -61,13 +62,14 @@ func New(config Config) *Engine {
 			Cloud: a.Cloud, Cluster: config.Cluster, Settings: config.Guard, Events: config.Events,
 			Departing:       func(machineID string) bool { return cleaner.Departing(machineID) },
 			DeparturesKnown: func() bool { return cleaner.JournalOpen() },
+			StillServing:    func(n *machine.Node) bool { return cleaner.StillServing(n) },
 			FoundElsewhere:  e.anyGuardFound,
 		})
 		e.guards = append(e.guards, balancerGuard)
 		remover := cleanup.NewRemover(a.Cloud.Name, config.Events)
 		cleaner = cleanup.New(cleanup.Config{
 			Cloud: a.Cloud, Cluster: config.Cluster, Policy: config.Policy, Hooks: config.Hooks, Remover: remover, Events: config.Events,
-			AwaitRepairs: balancerGuard.AwaitRepairs, Log: config.Log,
+			AwaitRepairs: balancerGuard.AwaitRepairs, Readmit: balancerGuard.Readmit, Log: config.Log,
 		})
 		e.cleaners = append(e.cleaners, cleaner)
 		e.Sweepers = append(e.Sweepers, sweep.New(sweep.Config{
@@ -84,6 +86,11 @@ func New(config Config) *Engine {
 
 func (e *Engine) anyGuardFound(service types.UID) bool {
 	return slices.ContainsFunc(e.guards, func(g *guard.Guard) bool { return g.Found(service) })
+}
+
+// AwaitsReturn reports whether a Node may have to be brought back into its load balancers.
+func (e *Engine) AwaitsReturn(nodes *machine.Nodes) bool {
+	return slices.ContainsFunc(e.cleaners, func(c *cleanup.Cleaner) bool { return c.AwaitsReturn(nodes) })
 }
 
 // Survey reads every group once and changes nothing. It fails only if not one

@@ -31,6 +31,10 @@ type Cluster struct {
 	services []*corev1.Service
 	uids     int
 
+	endpoints []string
+	volumes   map[string][]string
+	forbidden map[string]bool
+
 	nodesChanged    chan struct{}
 	servicesChanged chan struct{}
 	serviceWatches  watches[*corev1.Service]
@@ -39,7 +43,10 @@ type Cluster struct {
 
 // New returns an empty cluster.
 func New() *Cluster {
-	return &Cluster{nodes: map[string]*machine.Node{}, nodesChanged: make(chan struct{}), servicesChanged: make(chan struct{})}
+	return &Cluster{
+		nodes: map[string]*machine.Node{}, volumes: map[string][]string{}, forbidden: map[string]bool{},
+		nodesChanged: make(chan struct{}), servicesChanged: make(chan struct{}),
+	}
 }
 
 // SetDown starts or ends an outage of the API server.
