@@ -40,8 +40,10 @@ type queue struct {
 // queued is one machine's history in a queue.
 type queued struct {
 	busy bool
-	// changed is when it last entered or left a step, or was given credit.
+	// changed is when it last entered or left a step.
 	changed time.Time
+	// credited is up to when its time has been accounted for.
+	credited time.Time
 	// lanes counts its unfinished removals in each.
 	lanes map[lane]int
 	// credit is the time that it has spent waiting for removals that worked.
@@ -69,6 +71,10 @@ func (q *queue) enter(machineID string) {
 		q.machines[machineID] = &queued{lanes: map[lane]int{}}
 	}
 	m := q.machines[machineID]
+	// A step that only reads again goes on with the same wait.
+	if time.Since(m.changed) >= firstRetry {
+		m.credited = time.Now()
+	}
 	m.busy, m.changed = true, time.Now()
 }
 
@@ -93,23 +99,36 @@ func (q *queue) add(l Leftover) *removal {
 	return r
 }
 
-func (r *removal) awaitTurn() {
-	if r.ahead != nil {
-		<-r.ahead
+// awaitTurn gives up at stale, so that a lane which is stuck doesn't keep a machine
+// from the new read that its other lanes need.
+func (r *removal) awaitTurn(stale time.Time) {
+	if r.ahead == nil {
+		return
+	}
+	select {
+	case <-r.ahead:
+	case <-time.After(time.Until(stale)):
 	}
 }
 
-// end lets the next removal start. If this one worked, no machine in its lane has
-// lost the time that it took.
+// passOn lets the next removal start, but never before those ahead have ended.
+func (r *removal) passOn() {
+	if r.ahead != nil {
+		<-r.ahead
+	}
+	close(r.done)
+}
+
+// end takes a removal off its lane. If it worked, no machine in that lane has lost
+// the time that it took.
 func (q *queue) end(r *removal, worked bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	close(r.done)
 	now, laneInUse := time.Now(), false
 	for id, m := range q.machines {
 		if worked && m.lanes[r.lane] > 0 {
-			m.credit += now.Sub(m.changed)
-			m.changed = now
+			m.credit += now.Sub(m.credited)
+			m.credited = now
 		}
 		if id == r.machineID {
 			m.lanes[r.lane]--

@@ -57,10 +57,11 @@ func (w *worker) startRemovals(ctx context.Context, read reading, machineID stri
 	for i, l := range leftovers {
 		place := w.queue.add(l)
 		removing.Go(func() {
-			place.awaitTurn()
+			place.awaitTurn(read.stale)
 			outcome, err := w.remove(ctx, read, l)
 			results[i] = err
 			w.queue.end(place, outcome == Removed)
+			w.tasks.Go(place.passOn)
 		})
 	}
 	w.tasks.Go(func() {

@@ -15,6 +15,9 @@ import (
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
+	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
+	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	hetznerclient "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/client"
 	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
 	openstacksim "github.com/tidyscale/tidyscale/internal/cloudprovider/openstack/sim"
 	"github.com/tidyscale/tidyscale/internal/sim"
@@ -224,4 +227,37 @@ func TestAScaleUpDoesNotWaitForAMachineThatStillHasItsAddress(t *testing.T) {
 			}
 		})
 	}
+}
+
+// stuckBalancer hangs at each removal from one load balancer.
+type stuckBalancer struct {
+	cleanup.Balancers
+	id string
+}
+
+func (s stuckBalancer) RemoveBackend(ctx context.Context, backend cleanup.Backend) error {
+	if backend.Balancer != s.id {
+		return s.Balancers.RemoveBackend(ctx, backend)
+	}
+	retry.Wait(ctx, 2*time.Minute, nil)
+	return fault.Errorf(fault.TryLater, "the load balancer is still busy")
+}
+
+func TestAStuckLoadBalancerLeavesNoTargetInAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		world := hetznersim.NewWorld(twoGroups(50))
+		stuck := world.AddBalancer("stuck", "", 150)
+		for _, server := range world.Servers() {
+			id, _ := hetznerclient.ParseID(server.ID)
+			world.AddTarget(stuck, hetznersim.Target{ServerID: id})
+		}
+		r := rig.New(t, rig.Options{World: world, Adapt: func(a *cloudprovider.Account) {
+			a.Cloud.Balancers = stuckBalancer{a.Cloud.Balancers, hetznerclient.FormatID(stuck)}
+		}})
+		r.Delete("a", r.Servers("a")...)
+		r.Until("the servers to go", func() bool { return len(r.Servers("a")) == 0 })
+		if left := world.Backends(); len(left) != 1 {
+			t.Errorf("the healthy load balancer has %d targets", len(left))
+		}
+	})
 }

@@ -105,6 +105,7 @@ func (t *txn) recordReply(s *submission, reply error) {
 		}
 		return
 	}
+	t.readoptAccepted(s, replyTo)
 	for i := range t.Launches {
 		l := &t.Launches[i]
 		if first, ok := s.first[l.Key]; ok {
@@ -112,4 +113,17 @@ func (t *txn) recordReply(s *submission, reply error) {
 		}
 	}
 	t.dropUnsentCancellations()
+}
+
+// readoptAccepted brings back the launches that a decrease withdrew while the cloud
+// was accepting them. Their machines may take more requests to finish.
+func (t *txn) readoptAccepted(s *submission, replyTo func(key string) error) {
+	known := t.view().launches
+	for _, key := range s.Create {
+		_, stands := known[key]
+		_, listed := t.snapshot.byKey[key]
+		if t.takesNames && !stands && !listed && replyTo(key) == nil {
+			t.Launches = append(t.Launches, launch{Key: key, At: t.now, delivery: delivery{Sent: t.now}})
+		}
+	}
 }

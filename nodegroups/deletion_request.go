@@ -54,6 +54,8 @@ func (t *txn) acceptDeletions(refs []NodeRef, others []*view, closed error) erro
 	for _, ref := range refs {
 		at, err := t.identify(v, ref, others)
 		switch {
+		case whole && err != nil, whole && closed != nil && at.member != nowhere:
+			// It stays. A refusal would stop every group.
 		case errors.Is(err, machine.ErrAmbiguous):
 			t.inDoubt = t.nodes.Named(ref.Name)
 			fallthrough

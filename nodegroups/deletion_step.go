@@ -130,8 +130,8 @@ func (t *txn) deletionExpired(d *deletion) bool {
 
 // reasonToCancel says why deleting a listed member would now kill pods, or is empty.
 func (t *txn) reasonToCancel(d *deletion) string {
-	position, _ := t.snapshot.find(d.Member)
-	if d.Unjoined && t.memberNodes().joined(position) != nil {
+	position, listed := t.snapshot.find(d.Member)
+	if listed && d.Unjoined && t.memberNodes().joined(position) != nil {
 		return "it has joined the cluster after all, and has not been drained"
 	}
 	if !d.Drained || t.nodesErr != nil {

@@ -61,6 +61,9 @@ type Observation struct {
 	// when it met another. A change that was accepted and shows no effect is then
 	// sent once more.
 	Interrupted bool
+	// Stranded is set while the group takes only a resize that removes certain members.
+	// The autoscaler is then kept from draining any.
+	Stranded bool
 	// Warnings are told to the operator, each once.
 	Warnings []string
 }

@@ -49,7 +49,7 @@ func (t *txn) increase(delta int, newKey func() string) error {
 	return nil
 }
 
-// Decrease cancels up to -delta of a group's machines that don't exist yet.
+// Decrease cancels up to -delta of a group's machines that the cloud has not agreed to make.
 func (p *Provider) Decrease(ctx context.Context, id string, delta int) error {
 	if delta >= 0 {
 		return fmt.Errorf("%w: delta must be below zero, and is %d", ErrInvalid, delta)
@@ -81,7 +81,9 @@ func (t *txn) decrease(count int) {
 		}
 	}
 	for i, m := range slices.Backward(t.snapshot.Members) {
-		if m.ID == "" && !v.leaving(i) && len(launches)+len(members) < count {
+		// The cloud is making a machine for any other member.
+		willHaveNoMachine := m.ID == "" && m.State == Failed
+		if willHaveNoMachine && !v.leaving(i) && len(launches)+len(members) < count {
 			members = append(members, i)
 		}
 	}

@@ -57,14 +57,15 @@ func (t *txn) nextLaunchStep(l *launch) step {
 
 // reasonToDelay says what a launch that is to be sent waits for, or is empty.
 func (t *txn) reasonToDelay(l *launch) string {
+	booting := t.snapshot.bootingToStay(t.record)
 	switch {
 	case !l.Retry.Due(t.now):
 		return askingTheCloud
 	case t.Resize != nil:
 		// If the launch is part of that resize, resize.go repeats it.
 		return waitingForResize
-	case len(t.snapshot.Booting) > 0:
-		return waitingForBoot(t.snapshot.Booting[0])
+	case len(booting) > 0:
+		return waitingForBoot(booting[0])
 	case t.snapshot.Finishing:
 		return "waiting for the cloud to finish the last resize"
 	case t.mayInheritRoute(l.At):

@@ -65,6 +65,7 @@ func (p *Provider) Lead(ctx context.Context, store journal.Store) {
 	for _, cloud := range p.clouds {
 		clouds.Go(func() { p.leadCloud(ctx, cloud, store) })
 	}
+	p.expireSpared(ctx)
 	<-ctx.Done()
 	clouds.Wait()
 }

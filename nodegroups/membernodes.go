@@ -11,20 +11,22 @@ import (
 type memberNodes struct {
 	from  *machine.Nodes
 	nodes []*machine.Node
-	// suspected holds Ready Nodes that seem to run on a member although their
+	// suspected holds Nodes that seem to run on a member although their
 	// provider ID says otherwise.
 	suspected map[int]*machine.Node
 }
 
 // ready returns a Ready Node that may be running on the member, or nil.
 func (m *memberNodes) ready(position int) *machine.Node {
-	if n := m.nodes[position]; n != nil && n.Ready {
-		return n
+	for _, n := range []*machine.Node{m.nodes[position], m.suspected[position]} {
+		if n != nil && n.Ready {
+			return n
+		}
 	}
-	return m.suspected[position]
+	return nil
 }
 
-// joined is ready for any Node, Ready or not. Pods may be running on it.
+// joined returns a Node, Ready or not, that may have pods on the member, or nil.
 func (m *memberNodes) joined(position int) *machine.Node {
 	return cmp.Or(m.nodes[position], m.suspected[position])
 }
@@ -39,7 +41,9 @@ func (s *snapshot) memberNodes(nodes *machine.Nodes) *memberNodes {
 	j := &memberNodes{from: nodes, nodes: make([]*machine.Node, len(s.Members)), suspected: map[int]*machine.Node{}}
 	for _, n := range s.nodeFinder.Find(nodes, s.naming, s.keys()) {
 		match, err := s.index.Find(n)
-		if err != nil && n.Ready {
+		// A NotReady Node of another machine is what an earlier member of that name has left.
+		_, namesAMachine := s.naming.Parse(n.ProviderID)
+		if err != nil && (n.Ready || !namesAMachine) {
 			if weak, err := s.index.Find(&machine.Node{Name: n.Name, SystemUUID: n.SystemUUID}); err == nil {
 				j.suspected[weak.Position] = n
 			}

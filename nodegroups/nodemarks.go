@@ -11,13 +11,8 @@ import (
 	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
-const (
-	// sparedFor is how long the autoscaler is kept from a Node whose deletion failed.
-	// What stands in the way, such as deletion protection, needs a person.
-	sparedFor = 24 * time.Hour
-	// markTimeout bounds the delay that a slow API server adds to a deletion.
-	markTimeout = 5 * time.Second
-)
+// markTimeout bounds the delay that a slow API server adds to a deletion.
+const markTimeout = 5 * time.Second
 
 // nodeMarker is the part of a [Cluster] that leaves tidyscale's marks on Nodes.
 // For both methods, a Node that is gone or replaced is success.
@@ -50,9 +45,9 @@ func (g *group) markNodes(ctx context.Context) {
 		if node.Deleting != deleting[position] {
 			marking.Go(func() error { return marker.SetDeleting(ctx, node, deleting[position]) })
 		}
-		if !node.SparedUntil.IsZero() && time.Now().After(node.SparedUntil) {
-			marking.Go(func() error { return marker.Spare(ctx, node, time.Time{}) })
-		}
+	}
+	for _, node := range g.strays(v, nodes) {
+		marking.Go(func() error { return marker.SetDeleting(ctx, node, false) })
 	}
 	var toSpare []*machine.Node
 	g.change(func(s *state) { toSpare, s.toSpare = s.toSpare, nil })
@@ -77,21 +72,26 @@ func (v *view) beingDestroyed() map[int]bool {
 	return positions
 }
 
-// spare keeps the autoscaler from draining a Node again whose machine can't be deleted.
-func (g *group) spare(ctx context.Context, node *machine.Node) error {
-	marker, canMark := g.provider.cluster.(nodeMarker)
-	if !canMark {
-		return nil
-	}
-	return marker.Spare(ctx, node, time.Now().Add(sparedFor))
-}
-
-// spareLater leaves that to the loop, because no call waits for more than the journal.
-func (g *group) spareLater(node *machine.Node) {
-	g.change(func(s *state) {
-		if !slices.Contains(s.toSpare, node) {
-			s.toSpare = append(slices.Clip(s.toSpare), node)
+// strays returns the Nodes that still have the taint although their deletion was
+// called off or dropped. Their machines may have left the group.
+func (g *group) strays(v *view, nodes *machine.Nodes) (strays []*machine.Node) {
+	going := map[string]bool{}
+	watched := slices.Clone(g.current().tainted)
+	for _, d := range v.record.Deletions {
+		if d.Node != nil && !d.calledOff() {
+			going[d.Node.Name] = true
 		}
-	})
-	g.wakeUp()
+		if d.Node != nil && d.End != gone && !slices.Contains(watched, d.Node.Name) {
+			watched = append(watched, d.Node.Name)
+		}
+	}
+	watched = slices.DeleteFunc(watched, func(name string) bool { return nodes.Named(name) == nil || !nodes.Named(name).Deleting })
+	g.change(func(s *state) { s.tainted = watched })
+	for _, name := range watched {
+		// The Node of a machine that is long gone is not Ready, and keeps the taint.
+		if node := nodes.Named(name); node.Ready && !going[name] {
+			strays = append(strays, node)
+		}
+	}
+	return strays
 }

@@ -121,7 +121,7 @@ func (g *group) offered() (Group, *view) {
 		return Group{}, nil
 	}
 	offered := Group{ID: g.id, Cloud: g.cloud.Name, Min: s.spec.Min, Max: s.spec.Max}
-	if g.refusesDeletions(s, v) {
+	if g.refusesDeletions(s, v) || v.snapshot.Stranded {
 		// Above its minimum, the autoscaler would drain one Node after another in vain.
 		offered.Min = max(offered.Min, v.target)
 	}

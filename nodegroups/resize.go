@@ -120,6 +120,9 @@ func (t *txn) checkBystanders() {
 // bootingToStay returns the booting members that a resize must not disturb, which
 // are those that are not to be deleted.
 func (s *snapshot) bootingToStay(r *record) []string {
+	if len(s.Booting) == 0 {
+		return nil
+	}
 	keys := slices.Clone(s.Booting)
 	for d := range r.openDeletions {
 		keys = slices.DeleteFunc(keys, func(key string) bool { return key == d.Member.Key })

@@ -40,6 +40,8 @@ type state struct {
 	lastFailure joinFailure
 	// toSpare are drained Nodes whose deletion was refused.
 	toSpare []*machine.Node
+	// tainted names the Nodes of deletions that were last seen with tidyscale's taint.
+	tainted []string
 }
 
 // retired reports whether the group's Source has stopped listing it.

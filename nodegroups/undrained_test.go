@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidyscale/tidyscale/internal/cloudprovider"
+	hetznersim "github.com/tidyscale/tidyscale/internal/cloudprovider/hetzner/sim"
 	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim"
@@ -252,6 +253,65 @@ func TestADeletionThatAScaleUpMadeRoomForGoesAfterIt(t *testing.T) {
 		expectSize(t, r, "a", 1)
 		if history := r.World.History(); history[len(old)].Deleted || len(r.Events(event.DeletionFailed)) > 0 {
 			t.Errorf("the history is %+v", history)
+		}
+	})
+}
+
+func TestANotReadyNodeWithAMisspeltProviderIDIsNotDeletedAsUnregistered(t *testing.T) {
+	onBoth(t, rig.Options{}, func(t *testing.T, r *rig.Rig) {
+		server := r.Servers("a")[0]
+		r.Cluster.Edit(server.Name, func(n *machine.Node) { n.ProviderID, n.Ready = "misspelt://"+server.ID, false })
+		expectError(t, ask(t, r, "a", rig.UnregisteredRef(server.ProviderID)), nodegroups.ErrRefused, "has not been drained")
+	})
+}
+
+func TestADecreaseLeavesTheMembersWhoseMachinesAreBeingMade(t *testing.T) {
+	on(t, counted, rig.Options{}, func(t *testing.T, r *rig.Rig) {
+		r.Increase("a", 2)
+		r.Until("the members to be listed", func() bool { return len(r.Groups.Status()[0].Work) == 0 })
+		if made := len(r.Servers("a")); made != 3 {
+			t.Fatalf("%d machines exist already", made)
+		}
+		if err := r.Groups.Decrease(t.Context(), r.ID("a"), -2); err != nil {
+			t.Fatal(err)
+		}
+		r.Settle()
+		expectSize(t, r, "a", 5)
+	})
+}
+
+func TestTheMarksGoFromANodeWhoseMachineHasLeftItsGroup(t *testing.T) {
+	on(t, named, rig.Options{Tick: 10 * time.Second}, func(t *testing.T, r *rig.Rig) {
+		victim := r.Servers("a")[0]
+		r.Cluster.Edit(victim.Name, func(n *machine.Node) { n.SparedUntil = time.Now().Add(time.Hour) })
+		r.Wire.Meddle(func(request *http.Request) sim.Mishap {
+			if request.Method != http.MethodDelete {
+				return sim.Mishap{}
+			}
+			return sim.Mishap{Status: http.StatusGatewayTimeout, Then: func() { r.World.(*hetznersim.World).SetLabels(victim.ID, nil) }}
+		})
+		r.Delete("a", victim)
+		time.Sleep(2 * time.Hour)
+		if err := r.Groups.Drop(t.Context(), r.ID("a"), victim.Key); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(time.Minute)
+		if node := r.Cluster.Node(victim.Name); node.Deleting || !node.SparedUntil.IsZero() {
+			t.Errorf("the Node is %+v", node)
+		}
+	})
+}
+
+func TestAWholeGroupThatCannotBeReadIsGivenUpWithoutAnError(t *testing.T) {
+	options := rig.Options{Adapt: func(a *cloudprovider.Account) { a.Source = zeroOrMax{a.Source} }}
+	onBoth(t, options, func(t *testing.T, r *rig.Rig) {
+		r.Mirror.SetKubelet(func(sim.Server, *machine.Node) bool { return false })
+		r.Increase("a", 1)
+		r.Settle()
+		r.Wire.Meddle(func(*http.Request) sim.Mishap { return sim.Mishap{Status: http.StatusServiceUnavailable} })
+		time.Sleep(10 * time.Minute)
+		if err := ask(t, r, "a", rig.UnregisteredRef(r.Servers("a")[3].ProviderID)); err != nil || r.Target("a") != 4 {
+			t.Errorf("%v, and a target of %d", err, r.Target("a"))
 		}
 	})
 }

@@ -15,7 +15,7 @@ import (
 func main() {
 	// A sidecar is short of memory before it is short of CPU.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(70)
+		debug.SetGCPercent(50)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal begins an orderly stop; a second ends the process at once.

@@ -57,7 +57,7 @@ var (
 // test's own server, and the room that the collector leaves.
 func TestTenThousandNodesTakeLittleMemory(t *testing.T) {
 	// The peak depends on this, which the environment may have set.
-	defer debug.SetGCPercent(debug.SetGCPercent(70))
+	defer debug.SetGCPercent(debug.SetGCPercent(50))
 	const count, keptLimit, peakLimit = 10_000, 16 << 20, 48 << 20
 	heap := func() (stats goruntime.MemStats) {
 		goruntime.ReadMemStats(&stats)

@@ -81,7 +81,7 @@ func (g *Group) Observe(ctx context.Context) (observation nodegroups.Observation
 	observation.Booting, observation.Finishing = g.booting(s, observation.Members), g.finishing(s)
 	if s.stack.Status.Failed() || s.stack.Status.Action() == "ROLLBACK" {
 		observation.Trouble = fmt.Sprintf("stack %s is %s: %s", g.ref.Name, s.stack.Status, brief(s.stack.Reason))
-		observation.Interrupted = s.worthRepeating()
+		observation.Interrupted, observation.Stranded = s.worthRepeating(), len(s.stranded()) > 0
 	}
 	if !observation.Busy {
 		observation.Warnings = g.removalWarnings(s)

@@ -92,9 +92,14 @@ func (f *fleet) measureIdle(b *testing.B) {
 		return nil
 	})
 	f.idle(b, settle)
-	var idle, lookUps float64
+	var idle, groupCalls, lookUps float64
 	for b.Loop() {
 		idle = f.cpu(b, func() { f.idle(b, measured) })
+		groupCalls = f.cpu(b, func() {
+			for range time.Minute / scanInterval {
+				f.readGroups(b.Context(), func(_ *pb.ExternalGrpcNode, call func() error) { check(b, call()) })
+			}
+		})
 		lookUps = f.cpu(b, func() {
 			for _, node := range f.nodes {
 				check(b, result(f.NodeGroupForNode(b.Context(), &pb.NodeGroupForNodeRequest{Node: node})))
@@ -103,16 +108,17 @@ func (f *fleet) measureIdle(b *testing.B) {
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(idle/measured.Minutes(), "idle-cpu-s/min")
+	b.ReportMetric(groupCalls, "group-calls-cpu-s/min")
 	b.ReportMetric(lookUps, "group-of-each-node-cpu-s")
 	b.ReportMetric(f.memory(b, "VmHWM"), "peak-MiB")
 }
 
-// idle reads every group at the autoscaler's pace.
+// idle only calls Refresh, at the autoscaler's pace, so that tidyscale goes on leading.
 func (f *fleet) idle(b *testing.B, d time.Duration) {
 	tick := time.NewTicker(scanInterval)
 	defer tick.Stop()
 	for range d / scanInterval {
-		f.readGroups(b.Context(), func(_ *pb.ExternalGrpcNode, call func() error) { check(b, call()) })
+		check(b, result(f.Refresh(b.Context(), &pb.RefreshRequest{})))
 		<-tick.C
 	}
 }

@@ -32,6 +32,9 @@ func TestScaleDownWithARetiredImageNamesTheCauseAndReturnsTheNode(t *testing.T) 
 			t.Errorf("the Node is %+v, and the Events are %v", node, r.rig.Events())
 		}
 		r.wantTarget(3)
+		if offered := r.rig.Groups.Groups()[0]; offered.Min != 3 {
+			t.Errorf("the autoscaler would drain another Node in vain: %+v", offered)
+		}
 		status := r.rig.Groups.Status()[0]
 		t.Logf("status warns: %q", status.Warnings)
 		if slices.ContainsFunc(status.Instances, notRunning) || !strings.Contains(strings.Join(status.Warnings, "\n"), noImage) {

@@ -63,7 +63,7 @@ func New(config Config) (*Client, error) {
 	c.keystone = &gophercloud.ServiceClient{ProviderClient: anonymous, Endpoint: identity}
 	c.provider = &gophercloud.ProviderClient{HTTPClient: web}
 	c.provider.UseTokenLock()
-	c.provider.ReauthFunc = c.signIn
+	c.provider.ReauthFunc, c.provider.RetryFunc = c.signIn, c.signInOnceMore
 	if config.UserAgent != "" {
 		anonymous.UserAgent.Prepend(config.UserAgent)
 		c.provider.UserAgent.Prepend(config.UserAgent)

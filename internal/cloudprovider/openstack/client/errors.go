@@ -42,7 +42,7 @@ func Classify(err error) error {
 		return notSent(failed.ErrReauth)
 	}
 	if again, ok := errors.AsType[*gophercloud.ErrErrorAfterReauthentication](err); ok {
-		return afterSignIn(Classify(again.ErrOriginal))
+		return Classify(again.ErrOriginal)
 	}
 	if reply, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
 		return classifyReply(reply)
@@ -58,15 +58,6 @@ func Classify(err error) error {
 		return fault.Wrap(fault.TryLater, "", err)
 	}
 	return fault.Wrap(fault.OutcomeUnknown, fault.Code(err), err)
-}
-
-// afterSignIn keeps a second 401 from failing the work. Keystone has just taken the
-// credentials, so only the token can have been revoked.
-func afterSignIn(err error) error {
-	if Status(err) != http.StatusUnauthorized {
-		return err
-	}
-	return fault.Wrap(fault.TryLater, fault.Code(err), fmt.Errorf("with a new token too: %w", err))
 }
 
 func classifyReply(reply gophercloud.ErrUnexpectedResponseCode) error {

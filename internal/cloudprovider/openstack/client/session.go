@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 
 	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
@@ -68,6 +69,19 @@ func renewalTime(issued, expires time.Time) time.Time {
 	}
 	lifetime := expires.Sub(issued)
 	return time.Now().Add(lifetime - min(renewAhead, lifetime/5))
+}
+
+// signInOnceMore follows a 401 to a token that the SDK has just renewed. That token can
+// be revoked too, and a refusal would fail the work for good. Any other error stands.
+func (c *Client) signInOnceMore(ctx context.Context, _, _ string, _ *gophercloud.RequestOpts, err error, failures uint) error {
+	const tries = 2
+	if failures > tries || !gophercloud.ResponseCodeIs(err, http.StatusUnauthorized) {
+		return err
+	}
+	if err := c.provider.Reauthenticate(ctx, c.provider.Token()); err != nil {
+		return notSent(err)
+	}
+	return nil
 }
 
 func (c *Client) signIn(ctx context.Context) error {
