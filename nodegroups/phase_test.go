@@ -100,3 +100,5 @@ func TestALaunchsPhaseAndNextStep(t *testing.T) {
 		}
 	}
 }
+
+func (heldGate) AwaitsVolumes(string) bool { return false }

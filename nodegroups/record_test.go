@@ -74,3 +74,5 @@ func FuzzPlaceholder(f *testing.F) {
 		}
 	})
 }
+
+func (openGate) AwaitsVolumes(string) bool { return false }

@@ -36,6 +36,9 @@ autoscaler:
   image: registry.k8s.io/autoscaling/cluster-autoscaler
   # Required. Its minor version should be the cluster's, as in v1.34.3.
   tag: ""
+  # The time that a Node gets to leave its load balancers before its pods are evicted.
+  # Ten Nodes at once can take most of a minute.
+  nodeDeleteDelayAfterTaint: 60s
   extraArgs: []
   resources:
     requests:

@@ -6,6 +6,10 @@ version: 1
 # Put back what goes missing from load balancers. The default only reports it.
 guard:
   mode: enforce
+# Take a Node out of its load balancers when the other tool cordons it.
+cleanup:
+  earlyDetach:
+    onCordon: true
 podCIDRs: [10.244.0.0/16]
 hetzner:
   token:

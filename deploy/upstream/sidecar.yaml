@@ -8,6 +8,8 @@ autoDiscovery:
   clusterName: unused
 extraArgs:
   cloud-config: /etc/externalgrpc/cloud-config.yaml
+  # The time that a Node gets to leave its load balancers before its pods are evicted.
+  node-delete-delay-after-taint: 60s
 
 initContainers:
   - name: tidyscale
@@ -66,6 +68,10 @@ extraObjects:
       # Only guard.mode: enforce, which the examples set, needs patch.
       - {apiGroups: [""], resources: [services], verbs: [get, list, watch, patch]}
       - {apiGroups: [""], resources: [events], verbs: [create, patch, list, watch]}
+      - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
+      - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list]}
+      - {apiGroups: [""], resources: [pods], verbs: [list]}
+      - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: Role
     metadata: {name: tidyscale, namespace: "{{ .Release.Namespace }}"}

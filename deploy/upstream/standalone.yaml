@@ -6,6 +6,8 @@ autoDiscovery:
   clusterName: unused
 extraArgs:
   cloud-config: /etc/externalgrpc/cloud-config.yaml
+  # The time that a Node gets to leave its load balancers before its pods are evicted.
+  node-delete-delay-after-taint: 60s
 extraVolumeMounts:
   - {name: externalgrpc, mountPath: /etc/externalgrpc, readOnly: true}
   - {name: externalgrpc-tls, mountPath: /etc/externalgrpc-tls, readOnly: true}

@@ -21,7 +21,8 @@ func demoCommand() *cobra.Command {
 		Short: "Show the whole job on simulated clouds",
 		Long: `Start the real server on simulated Magnum, Hetzner and Linode clouds, scale each
 up and down over gRPC, and show which servers, routes and backends went and which
-stayed. It needs no credentials and uses only loopback.
+stayed, and the requests that early detach saves. It needs no
+credentials and uses only loopback.
 
 Exit status: 0 if every outcome is right, 1 if not.`,
 		Example: `  tidyscale demo

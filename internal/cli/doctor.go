@@ -73,6 +73,7 @@ func (s *session) examine(ctx context.Context, configMapJournal bool) []doctor.F
 			*kube.Client
 			engine.Cluster
 		}{s.client, s.cluster}
+		subject.AutoscalerArgs = s.client.AutoscalerArgs
 	}
 	return doctor.Examine(ctx, subject)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -179,4 +180,42 @@ func TestTheFenceStopsAnExpiredTermBeforeItsTimerFires(t *testing.T) {
 	if err := send(t.Context()); err != nil {
 		t.Errorf("outside any term: %v", err)
 	}
+}
+
+func TestAReplicaThatIsNotCalledLeadsForAnErrandAndYieldsToOneThatIs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		api := newAPI()
+		var needed, idleLeads, calledLeads atomic.Bool
+		var running sync.WaitGroup
+		ctx, stop := context.WithCancel(t.Context())
+		defer running.Wait()
+		defer stop()
+		contend := func(leader *Leader, leads *atomic.Bool) {
+			running.Go(func() {
+				leader.Run(ctx, func(term context.Context) {
+					leads.Store(true)
+					<-term.Done()
+					leads.Store(false)
+				})
+			})
+		}
+		idle, called := connect(api).Leader(false), connect(api).Leader(false)
+		idle.Needed = needed.Load
+		contend(idle, &idleLeads)
+		contend(called, &calledLeads)
+		for _, want := range []bool{false, true, false, true} {
+			needed.Store(want)
+			time.Sleep(2*errandPause + time.Millisecond)
+			if idleLeads.Load() != want {
+				t.Fatalf("with needed %v, leading is not", want)
+			}
+		}
+		for range errandDuration / time.Second {
+			called.Called()
+			time.Sleep(time.Second)
+		}
+		if idleLeads.Load() || !calledLeads.Load() {
+			t.Error("the errand keeps the Lease from the replica that the autoscaler calls")
+		}
+	})
 }

@@ -38,7 +38,7 @@ func TestANodeIsCutDownToWhatIsUsed(t *testing.T) {
 		},
 	}, []string{"asked", "absent"})
 	want := &machine.Node{
-		Name: "n", UID: "u", ProviderID: "hcloud://1", SystemUUID: "ABC", Created: created, Ready: true, Condemned: true, Terminating: true,
+		Name: "n", UID: "u", ProviderID: "hcloud://1", SystemUUID: "ABC", Created: created, Ready: true, Condemned: true, Taints: []string{"ToBeDeletedByClusterAutoscaler"}, Terminating: true,
 		InternalIPs: []netip.Addr{netip.MustParseAddr("10.0.0.5"), netip.MustParseAddr("10.0.0.4")},
 		ExternalIPs: []netip.Addr{netip.MustParseAddr("192.0.2.1")},
 		PodCIDRs:    []netip.Prefix{netip.MustParsePrefix("10.42.5.0/24"), netip.MustParsePrefix("fd00:5::/64")},

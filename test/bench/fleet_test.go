@@ -61,7 +61,7 @@ func prepareFleet(b *testing.B, layout sim.Layout, size, groups int) *fleet {
 		})
 	}
 	check(b, registering.Wait())
-	f.kubeconfig = f.cluster.Admit(b, kube.DefaultInstance, kube.Features{Scaling: true, ConfigMapJournal: true, ReadServices: true})
+	f.kubeconfig = f.cluster.Admit(b, kube.DefaultInstance, stage.Scaling)
 	return f
 }
 

@@ -140,14 +140,15 @@ func (m *memory) requestDeletion(server sim.Server) {
 	check(m.t, m.rig.Groups.Delete(m.t.Context(), m.rig.ID(workers), []nodegroups.NodeRef{m.rig.Ref(server)}))
 }
 
-// editNode drops a cordon, which neither tidyscale nor a CCM reads.
 func (m *memory) editNode(name string, edit func(*corev1.Node)) {
 	m.rig.Cluster.Edit(name, func(node *machine.Node) {
 		whole := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labelsOf(node), Annotations: maps.Clone(node.Annotations)}}
 		if node.Condemned {
 			whole.Spec.Taints = []corev1.Taint{{Key: autoscalerTaint, Effect: corev1.TaintEffectNoSchedule}}
 		}
+		whole.Spec.Unschedulable = node.Cordoned
 		edit(whole)
+		node.Cordoned = whole.Spec.Unschedulable
 		node.Labels, node.Annotations = machine.PackLabels(whole.Labels), whole.Annotations
 		node.Condemned = slices.ContainsFunc(whole.Spec.Taints, func(t corev1.Taint) bool { return t.Key == autoscalerTaint })
 	})

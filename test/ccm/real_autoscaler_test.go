@@ -19,10 +19,10 @@ const scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 
 // needAutoscaler starts it for the tidyscale that now runs. Scenarios that
 // don't scale are spared its CPU.
-func (p *programs) needAutoscaler() {
+func (p *programs) needAutoscaler(flags ...string) {
 	if p.autoscaler == nil {
-		p.autoscaler = p.cluster.RunAutoscaler(p.t, p.server().GRPC, pki.Identity{},
-			"--startup-taint="+stage.UninitializedTaint, "--scale-down-unneeded-time=1s")
+		flags = append(flags, "--startup-taint="+stage.UninitializedTaint, "--scale-down-unneeded-time=1s")
+		p.autoscaler = p.cluster.RunAutoscaler(p.t, p.server().GRPC, pki.Identity{}, flags...)
 	}
 }
 
@@ -47,6 +47,10 @@ func (p *programs) scaleDown(server sim.Server) {
 	if pod := p.awaitPodsPlaced()[server.Name]; pod != "" {
 		check(p.t, p.cluster.Pods().Delete(p.t.Context(), pod, *metav1.NewDeleteOptions(0)))
 	}
+	p.allowScaleDown(server)
+}
+
+func (p *programs) allowScaleDown(server sim.Server) {
 	p.editNode(server.Name, func(n *corev1.Node) { delete(n.Annotations, scaleDownDisabled) })
 }
 

@@ -48,6 +48,8 @@ type setup struct {
 	// cloud, if set, is the only one to run on, and world may replace its World.
 	cloud string
 	world func(sim.Layout) sim.World
+	// backEnd, if set, is the only one to run on.
+	backEnd string
 	// size is the number of workers, and max is 10 more unless it is set.
 	size, max int
 	// service changes the Service before it is created.
@@ -122,6 +124,9 @@ func scenario(t *testing.T, from setup, play func(t *testing.T, s *scene)) {
 		chosen := from
 		chosen.cloud = name
 		for _, kind := range slices.Sorted(maps.Keys(backEnds)) {
+			if from.backEnd != "" && from.backEnd != kind {
+				continue
+			}
 			t.Run(name+"/"+kind, func(t *testing.T) {
 				t.Parallel()
 				backEnds[kind](t, chosen, func(s *scene) {

@@ -42,6 +42,9 @@ func TestRightsAreExactlyWhatTheConfigurationNeeds(t *testing.T) {
 		"guard: {mode: enforce}\nsweep: {mode: off}",
 		"cleanup: {modes: {node: report}}",
 		"cleanup: {modes: {node: off}}",
+		"cleanup: {modes: {early-detach: off, volumes: off}}\nguard: {mode: off}\nsweep: {mode: off}",
+		"cleanup: {modes: {early-detach: report, volumes: report}}",
+		"cleanup: {modes: {backends: report}}",
 		"cleanup:\r\n  modes:\r\n    node: 'enforce' # no CCM\r\n",
 	} {
 		for shape := range shapes {
@@ -50,6 +53,7 @@ func TestRightsAreExactlyWhatTheConfigurationNeeds(t *testing.T) {
 				parts := daemon.Parts{Config: must(config.Parse([]byte(noGroups + modes)))}
 				features := parts.Features(true)
 				features.Scaling = shape != "cleanup-only"
+				features.Volumes = features.Scaling && parts.Config.Cleanup.Modes["volumes"] != "off"
 				cluster, namespaced := kube.Rules("tidyscale", features)
 
 				all := render(t, with(shape, Values{"config": noGroups + modes}))
@@ -66,7 +70,7 @@ func TestRightsAreExactlyWhatTheConfigurationNeeds(t *testing.T) {
 }
 
 func TestTheGuardsWatchesCanBeLeftOut(t *testing.T) {
-	want, _ := kube.Rules("tidyscale", kube.Features{Scaling: true, ReadServices: true})
+	want, _ := kube.Rules("tidyscale", kube.Features{Scaling: true, ReadServices: true, EarlyDetach: true, Volumes: true})
 	all := render(t, with("sidecar", Values{"withoutGuardWatches": true}))
 	if diff := cmp.Diff(want, get[rbacv1.ClusterRole](t, all, "ClusterRole/tidyscale").Rules); diff != "" {
 		t.Errorf("rules (-needed +granted):\n%s", diff)
@@ -88,7 +92,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	}), "--set-file=config="+file, "--namespace=1234")
 
 	pod, container := pod(t, all)
-	for i, got := range []string{container.Args[len(container.Args)-1], container.Env[0].Value, pod.Annotations["note"], pod.Spec.Containers[0].Args[3]} {
+	for i, got := range []string{container.Args[len(container.Args)-1], container.Env[0].Value, pod.Annotations["note"], pod.Spec.Containers[0].Args[4]} {
 		if got != awkward {
 			t.Errorf("text %d became %q", i, got)
 		}

@@ -64,7 +64,10 @@ func TestTheUpstreamValuesGrantTheRightsThatTheExamplesNeed(t *testing.T) {
 			got[object.Kind] = append(got[object.Kind], object.Rules...)
 		}
 	}
-	cluster, namespaced := kube.Rules(kube.DefaultInstance, kube.Features{Scaling: true, ConfigMapJournal: true, ReadServices: true, WatchServices: true, AnnotateServices: true})
+	cluster, namespaced := kube.Rules(kube.DefaultInstance, kube.Features{
+		Scaling: true, ConfigMapJournal: true, ReadServices: true, WatchServices: true, AnnotateServices: true,
+		EarlyDetach: true, Volumes: true,
+	})
 	if diff := cmp.Diff(map[string][]rbacv1.PolicyRule{"ClusterRole": cluster, "Role": namespaced}, got); diff != "" {
 		t.Errorf("rules (-needed +granted):\n%s", diff)
 	}

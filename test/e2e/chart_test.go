@@ -69,7 +69,7 @@ func TestChartStandaloneScalesOverMutualTLS(t *testing.T) {
 	t.Cleanup(func() { _ = conn.Close() })
 	server.CloudProviderClient = pb.NewCloudProviderClient(conn)
 	r.growAndShrink(r.drive(server))
-	r.wantNoRightTo("delete nodes", "patch services", "update nodes", "list pods", "create pods/eviction")
+	r.wantNoRightTo("delete nodes", "patch services", "update nodes", "delete pods", "create pods/eviction")
 }
 
 func TestChartCleanupOnlyCleansWithReadOnlyNodes(t *testing.T) {
@@ -77,7 +77,9 @@ func TestChartCleanupOnlyCleansWithReadOnlyNodes(t *testing.T) {
 	r := newRelease(t, worlds["magnum"](layout(threeWorkers)))
 	r.Account.(*openstack.Settings).Groups = openstack.Groups{}
 	off := map[string]string{"mode": "off"}
-	r.install(deploy.Values{"shape": "cleanup-only"}, map[string]any{"guard": off, "sweep": off})
+	r.install(deploy.Values{"shape": "cleanup-only"}, map[string]any{
+		"guard": off, "sweep": off, "cleanup": map[string]any{"modes": map[string]string{"early-detach": "off"}},
+	})
 
 	// A machine that goes before it was ever listed is left to the sweep. The
 	// ports are the last part of that list.
@@ -104,7 +106,7 @@ func TestChartGivesTheAutoscalerWhatItNeeds(t *testing.T) {
 	stage.NeedAutoscaler(t)
 	t.Parallel()
 	r := newRelease(t, worlds["hetzner"](layout(base, oneWorker)))
-	r.install(deploy.Values{"autoscaler": deploy.Values{"extraArgs": []string{"--expander=priority,least-waste"}}}, nil)
+	r.install(deploy.Values{"autoscaler": deploy.Values{"extraArgs": []string{"--expander=priority,least-waste"}, "nodeDeleteDelayAfterTaint": "2s"}}, nil)
 	server := r.start()
 	r.addPods(4)
 	args := r.mount(r.pod.Containers[0], "127.0.0.1:8086", server.GRPC)

@@ -33,17 +33,19 @@ func TestKubernetesEdge(t *testing.T) {
 		features kube.Features
 		test     func(*testing.T, *stage.Cluster, *kube.Client)
 	}{
-		"journal":  {kube.Features{ConfigMapJournal: true}, journalWritesGoByVersion},
-		"watch":    {kube.Features{}, theWatchReadsEveryPageAndFollows},
-		"uncordon": {kube.Features{Scaling: true}, onlyTheAutoscalersCordonIsLifted},
-		"cordon":   {kube.Features{Scaling: true}, aCordonFromBeforeTheTaintStays},
-		"marks":    {kube.Features{Scaling: true}, marksComeAndGoAndLeaveAPersonsAlone},
-		"delete":   {kube.Features{DeleteNodes: true}, aNodesNamesakeIsNotDeleted},
-		"services": {kube.Features{AnnotateServices: true}, aServicesNamesakeIsNotAnnotated},
-		"syncs":    {kube.Features{ReadServices: true, WatchServices: true}, onlyNewsOfLoadBalancersIsWatched},
-		"optional": {kube.Features{ReadServices: true}, theGuardsWatchesAreOptional},
-		"events":   {kube.Features{}, eventsReachTheirObjects},
-		"rights":   {kube.Features{ReadServices: true}, missingRightsAreNamed},
+		"journal":   {kube.Features{ConfigMapJournal: true}, journalWritesGoByVersion},
+		"watch":     {kube.Features{}, theWatchReadsEveryPageAndFollows},
+		"uncordon":  {kube.Features{Scaling: true}, onlyTheAutoscalersCordonIsLifted},
+		"cordon":    {kube.Features{Scaling: true}, aCordonFromBeforeTheTaintStays},
+		"marks":     {kube.Features{Scaling: true}, marksComeAndGoAndLeaveAPersonsAlone},
+		"endpoints": {kube.Features{EarlyDetach: true}, endpointsAreReadByTheirConditions},
+		"flags":     {kube.Features{Volumes: true}, theAutoscalersFlagsAreFound},
+		"delete":    {kube.Features{DeleteNodes: true}, aNodesNamesakeIsNotDeleted},
+		"services":  {kube.Features{AnnotateServices: true}, aServicesNamesakeIsNotAnnotated},
+		"syncs":     {kube.Features{ReadServices: true, WatchServices: true}, onlyNewsOfLoadBalancersIsWatched},
+		"optional":  {kube.Features{ReadServices: true}, theGuardsWatchesAreOptional},
+		"events":    {kube.Features{}, eventsReachTheirObjects},
+		"rights":    {kube.Features{ReadServices: true}, missingRightsAreNamed},
 	} {
 		t.Run(name, func(t *testing.T) {
 			part.test(t, cluster, must(kube.Connect(kube.Config{Kubeconfig: cluster.Admit(t, name, part.features), Instance: name}))(t))

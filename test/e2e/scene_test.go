@@ -62,7 +62,7 @@ type scene struct {
 // newScene runs kubelets for the cloud's machines and for any further fleets.
 func newScene(t *testing.T, world sim.World, further ...stage.Fleet) *scene {
 	s := &scene{t: t, Cloud: stage.NewCloud(t, world), cluster: stage.BorrowCluster(t), binary: stage.Binary(t)}
-	s.kubeconfig = s.cluster.Admit(t, kube.DefaultInstance, kube.Features{Scaling: true, ConfigMapJournal: true, ReadServices: true})
+	s.kubeconfig = s.cluster.Admit(t, kube.DefaultInstance, stage.Scaling)
 	s.cluster.AddService(t, world.Service())
 	s.kubelets = s.cluster.RunKubelets(t, append(further, world)...)
 	s.kubelets.AwaitNodes(t, world.Servers()...)

@@ -81,7 +81,7 @@ func TestTheRealAutoscalerGrowsAGroupFromZeroAndRemovesTheIdleNode(t *testing.T)
 		kubernetes.RunScheduler(t)
 		tidyscale := stage.Serve(t, nil,
 			"--cloud-provider=magnum", "--cluster-name="+cluster, "--nodes=0:5:"+extra, "--cloud-config="+writeFile(t, c.trust),
-			"--kubeconfig="+kubernetes.Admit(t, kube.DefaultInstance, kube.Features{Scaling: true, ConfigMapJournal: true, ReadServices: true}))
+			"--kubeconfig="+kubernetes.Admit(t, kube.DefaultInstance, stage.Scaling))
 
 		// Each pod fills a node, and the master takes one.
 		for i := range 4 {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/event"
@@ -70,6 +71,29 @@ func TestBesideOCCMTheRulesAreNeverOutDuringAScaleDown(t *testing.T) {
 		neverOut("after a scale-down")
 		s.wantRules(customers)
 		s.wantDoctor("")
+	})
+}
+
+func TestBesideOCCMNeitherAnEarlyDetachNorAWayBackCostsARule(t *testing.T) {
+	besideOCCM(t, 2, 0, func(t *testing.T, s *scene) {
+		rule, node := s.watchRule(), s.node(s.workers.servers()[0].Name)
+		for _, mode := range []cleanup.Mode{cleanup.Report, cleanup.Enforce} {
+			s.guard(mode)
+			for _, step := range []struct {
+				what    string
+				tainted bool
+				limit   time.Duration
+			}{{"the Node was out", true, 10 * time.Second}, {"it was back", false, 15 * time.Second}} {
+				began := time.Now()
+				s.setTaint(node.Name, step.tainted)
+				s.await(step.what, func() bool { return (s.memberOf(node) == nil) == step.tainted })
+				s.wantWithin(step.limit, time.Since(began), step.what)
+				s.linger()
+			}
+			if ended, out := rule.state(); len(ended) > 0 || out || s.memberOf(node) == nil {
+				t.Fatalf("with the guard in %s, the rule was out for %v, out now is %v, and the members are %v", mode, ended, out, s.members())
+			}
+		}
 	})
 }
 

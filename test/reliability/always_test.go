@@ -82,6 +82,7 @@ func (tr *trial) inspectMachine(m *life, s sim.Server, now *moment) {
 	if !m.named.IsZero() && tr.leaving(m, now) {
 		m.lastLeaving = time.Now()
 	}
+	tr.inspectReturn(m, node, now)
 	tr.inspectBackend(m, now)
 }
 

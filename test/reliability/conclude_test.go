@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/event"
+	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
@@ -26,6 +27,7 @@ func (tr *trial) conclude() error {
 	tr.brew(storm{}, 0)
 	tr.setOutage(false)
 	tr.setSoldOut(false)
+	tr.endDrains()
 	deadline := time.Now().Add(time.Hour)
 	// Scaling may not wait for these two to end.
 	for tr.anyUnsent() && time.Now().Before(deadline) {
@@ -65,7 +67,8 @@ func (tr *trial) conclude() error {
 // tidyscale have nothing left to do.
 func (tr *trial) settled(now *moment) bool {
 	cleaning := slices.ContainsFunc(now.Cleanup, func(c cleanup.Status) bool { return len(c.Work) > 0 })
-	settled := len(now.Troubles) == 0 && !cleaning && tr.unrepaired(now) == nil
+	detached := slices.ContainsFunc(tr.Cluster.All(), func(n *machine.Node) bool { return n.DetachedFrom() != "" || n.ExcludedByUs() })
+	settled := len(now.Troubles) == 0 && !cleaning && !detached && tr.unrepaired(now) == nil
 	for _, g := range now.Groups {
 		if g.Frozen != "" {
 			_ = tr.Groups.Release(tr.t.Context(), g.ID)

@@ -38,6 +38,10 @@ type life struct {
 	// lastNamed is when the latest deletion began, and lastLeaving when that, or
 	// the cleanup after it, was last seen under way.
 	lastNamed, lastLeaving time.Time
+	// drained is set while its Node is tainted or cordoned with no deletion asked for.
+	// returning is the time since that was called off, until it is back.
+	drained   bool
+	returning *waiting
 	// These were done from outside.
 	grown, dropped bool
 	destroyed      time.Time

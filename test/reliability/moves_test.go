@@ -32,6 +32,8 @@ const (
 	deleteSeveral moveKind = "delete several"
 	deleteAgain   moveKind = "delete again"
 	deleteFailed  moveKind = "delete failed"
+	taint         moveKind = "taint"
+	callOff       moveKind = "call drains off"
 )
 
 // What the rest of the world does.
@@ -46,6 +48,7 @@ const (
 	protect      moveKind = "protect"
 	expireTokens moveKind = "expire tokens"
 	dropBackend  moveKind = "drop backend"
+	cordon       moveKind = "cordon"
 )
 
 func (m move) String() string {
@@ -58,7 +61,8 @@ func (m move) String() string {
 var moves = rapid.Custom(func(t *rapid.T) move {
 	m := move{
 		Kind: rapid.SampledFrom([]moveKind{
-			deleteOne, increase, brewStorm, deleteOne, increase, brewStorm, crashSoon, deleteSeveral, deleteAgain, restart,
+			deleteOne, increase, brewStorm, taint, callOff, deleteOne, increase, brewStorm, crashSoon, deleteSeveral, deleteAgain, restart,
+			cordon, taint, callOff,
 			decrease, deleteFailed, outage, soldOut, destroy, grow, protect, expireTokens, dropBackend,
 		}).Draw(t, "kind"),
 		Group: rapid.SampledFrom([]string{"a", "a", "b"}).Draw(t, "group"),
@@ -110,7 +114,11 @@ func (tr *trial) play(m move) {
 				_ = tr.delete(again.Server)
 			}
 		}
+	case kind == callOff:
+		tr.endDrains()
 	case len(nodes) == 0:
+	case kind == taint, kind == cordon:
+		tr.beginDrain(pick(0), kind == cordon)
 	case kind == deleteOne:
 		_ = tr.delete(pick(0))
 	case kind == deleteSeveral:

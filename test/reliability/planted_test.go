@@ -65,6 +65,10 @@ var bugs = []bug{
 		edits{{"if !ok || mode != Enforce || l.Later {", "if ok || mode != Enforce || l.Later {"}},
 	},
 	{
+		"leave a Node out after its drain was called off", "cleanup/early_back.go",
+		edits{{"return !e.registered(nodes) || !b.staysOut(nodes.Named(e.Node.Name))", "return !e.registered(nodes)"}},
+	},
+	{
 		"count a launch and its machine twice", "nodegroups/view.go",
 		edits{{"return counts && !filled", "return counts || filled || !l.Cancelled"}},
 	},

@@ -27,7 +27,7 @@ const (
 )
 
 // setup is what stays the same throughout a history. The zero value has
-// tidyscale's defaults, beside a cloud controller manager (CCM) that leaks.
+// tidyscale's defaults and onCordon, beside a cloud controller manager (CCM) that leaks.
 type setup struct {
 	// Enforce lets the guard and the sweep make changes.
 	Enforce    bool
@@ -64,6 +64,7 @@ func (s setup) options(t *testing.T, hooks *receiver) rig.Options {
 		Tick: 4 * inspectEvery,
 		Policy: cleanup.Policy{
 			PodCIDRs: []netip.Prefix{cluster.PodRange}, CreateWait: createWait, DetachTimeout: detachTimeout, DrainDelay: s.DrainDelay,
+			OnCordon: true,
 		},
 	}
 	if s.Enforce {

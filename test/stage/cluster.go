@@ -93,6 +93,9 @@ func (c *Cluster) KubeconfigOf(t testing.TB, namespace, serviceAccount string) s
 	return File(t, "kubeconfig", text)
 }
 
+// Scaling is the features of a tidyscale with node groups and the default modes, less the guard's watches.
+var Scaling = kube.Features{Scaling: true, ConfigMapJournal: true, ReadServices: true, EarlyDetach: true, Volumes: true}
+
 // Admit makes a ServiceAccount with exactly the rights that an instance of
 // tidyscale says it needs, and returns the path of its kubeconfig.
 func (c *Cluster) Admit(t testing.TB, instance string, features kube.Features) string {

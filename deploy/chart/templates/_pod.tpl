@@ -75,6 +75,7 @@ args:
   - --cloud-provider=externalgrpc
   - --cloud-config=/etc/externalgrpc/cloud-config.yaml
   - --namespace={{ .Release.Namespace }}
+  - --node-delete-delay-after-taint={{ .Values.autoscaler.nodeDeleteDelayAfterTaint | default "60s" }}
   {{- range .Values.autoscaler.extraArgs }}
   - {{ toJson . }}
   {{- end }}

@@ -2,11 +2,15 @@
 {{- $guard := include "tidyscale.mode" (list . "guard.mode" "report") -}}
 {{- $sweep := include "tidyscale.mode" (list . "sweep.mode" "report") -}}
 {{- $node := include "tidyscale.mode" (list . "cleanup.modes.node" "off") -}}
+{{- $scales := ne .Values.shape "cleanup-only" -}}
+{{- $backends := include "tidyscale.mode" (list . "cleanup.modes.backends" "enforce") -}}
+{{- $early := and (eq $backends "enforce") (eq (include "tidyscale.mode" (list . "cleanup.modes.early-detach" "enforce")) "enforce") -}}
+{{- $volumes := and $scales (ne (include "tidyscale.mode" (list . "cleanup.modes.volumes" "enforce")) "off") -}}
 {{- $watch := and (ne $guard "off") (not .Values.withoutGuardWatches) -}}
 - apiGroups: [""]
   resources: [nodes]
-  verbs: [list, watch{{ if ne .Values.shape "cleanup-only" }}, get, patch{{ end }}{{ if eq $node "enforce" }}, delete{{ end }}]
-{{- if or (ne $guard "off") (ne $sweep "off") }}
+  verbs: [list, watch{{ if or $scales $early }}, get, patch{{ end }}{{ if eq $node "enforce" }}, delete{{ end }}]
+{{- if or (ne $guard "off") (ne $sweep "off") $early }}
 - apiGroups: [""]
   resources: [services]
   verbs: [get, list{{ if $watch }}, watch{{ end }}{{ if eq $guard "enforce" }}, patch{{ end }}]
@@ -14,6 +18,22 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch{{ if $watch }}, list, watch{{ end }}]
+{{- if $early }}
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list]
+{{- end }}
+{{- if $volumes }}
+- apiGroups: [storage.k8s.io]
+  resources: [volumeattachments]
+  verbs: [list]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [get]
+{{- end }}
 {{- end -}}
 
 {{- define "tidyscale.namespacedRules" -}}

@@ -26,7 +26,14 @@ const (
 // Play scales each cloud up and down and breaks its load balancer, and writes
 // what the simulators then hold. It fails if any outcome is wrong.
 func Play(ctx context.Context, options Options, out io.Writer) error {
-	return play(ctx, options, newClouds(playStep), out)
+	if err := play(ctx, options, newClouds(playStep), out); err != nil {
+		return err
+	}
+	if err := compareTraffic(ctx, options, out); err != nil {
+		return err
+	}
+	fmt.Fprintln(out, "\nTo call the server yourself: tidyscale demo --serve")
+	return nil
 }
 
 func play(ctx context.Context, options Options, clouds []cloud, out io.Writer) error {
@@ -40,7 +47,6 @@ func play(ctx context.Context, options Options, clouds []cloud, out io.Writer) e
 				}
 			}
 			fmt.Fprintln(out, "\nIn every cloud only the drained node went, and only what pointed at it.")
-			fmt.Fprintln(out, "To call the server yourself: tidyscale demo --serve")
 			return nil
 		})
 	})

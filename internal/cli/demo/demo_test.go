@@ -48,3 +48,10 @@ func TestTheDemoFailsOnAWrongOutcome(t *testing.T) {
 		t.Errorf("got error %v, after:\n%s", err, &out)
 	}
 }
+
+func TestTheDemoShowsTheRequestsThatEarlyDetachSaves(t *testing.T) {
+	var out strings.Builder
+	if err := compareTraffic(t.Context(), onAnyPort, &out); err != nil || strings.Contains(out.String(), "saved 0 ") {
+		t.Errorf("%v, after:\n%s", err, &out)
+	}
+}

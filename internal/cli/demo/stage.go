@@ -34,6 +34,8 @@ type Options struct {
 	GRPCAddress, HTTPAddress string
 	Version                  string
 	Log                      *slog.Logger
+
+	earlyDetach cleanup.Mode
 }
 
 // cloud is one simulated cloud and the words that it has for things.
@@ -82,6 +84,7 @@ func onStage(ctx context.Context, options Options, clouds []cloud, check time.Du
 	s := &stage{clouds: clouds, cluster: cluster.New()}
 	settings := &config.Config{Shared: config.Shared{
 		PodCIDRs: []netip.Prefix{cluster.PodRange},
+		Cleanup:  config.Cleanup{Modes: map[string]cleanup.Mode{cleanup.EarlyDetach: options.earlyDetach}},
 		Guard:    guard.Settings{Mode: cleanup.Enforce, AlertInterval: check},
 	}}
 	env := map[string]string{}

@@ -26,6 +26,8 @@ type Subject struct {
 	// Kubernetes is nil if there is none.
 	Kubernetes Kubernetes
 	Features   kube.Features
+	// AutoscalerArgs returns the autoscaler's command line, or nil if it can't be found.
+	AutoscalerArgs func(ctx context.Context) ([]string, error)
 }
 
 // Groups is what the checks need of a [nodegroups.Provider].

@@ -18,6 +18,7 @@ func (e *exam) checkKubernetes(ctx context.Context) {
 		return
 	}
 	e.checkRights(ctx)
+	e.checkDrainDelay(ctx)
 	var err error
 	e.nodes, err = e.Kubernetes.InspectNodes(ctx)
 	if err != nil {
@@ -36,10 +37,12 @@ func (e *exam) checkRights(ctx context.Context) {
 		return
 	}
 	defer e.otherwise("RBAC", "this user has every right that the configuration needs")()
-	var needed, optional []string
+	var needed []string
+	optional := map[string][]string{}
 	for _, right := range missing {
 		if right.Optional {
-			optional = append(optional, right.String())
+			loss := lossWithout(right)
+			optional[loss] = append(optional[loss], right.String())
 		} else {
 			needed = append(needed, right.String())
 		}
@@ -47,10 +50,20 @@ func (e *exam) checkRights(ctx context.Context) {
 	if len(needed) > 0 {
 		e.fail("RBAC", "this user may not "+strings.Join(needed, ", "), "Grant those to tidyscale's ServiceAccount: a Role for the ones with a namespace, a ClusterRole for the rest.")
 	}
-	if len(optional) > 0 {
-		e.warn("RBAC", "this user may not "+strings.Join(optional, ", ")+", so the guard finds some faults only at its next timed check",
-			"To have them found in seconds, add those to tidyscale's ClusterRole.")
+	for _, loss := range slices.Sorted(maps.Keys(optional)) {
+		e.warn("RBAC", "this user may not "+strings.Join(optional[loss], ", ")+", so "+loss, "Add those to tidyscale's ClusterRole.")
 	}
+}
+
+// lossWithout says what tidyscale can't do without an optional right.
+func lossWithout(right kube.Right) string {
+	switch {
+	case right.Resource == "events", right.Verb == "watch":
+		return "the guard finds some faults only at its next timed check"
+	case slices.Contains([]string{"nodes", "services", "endpointslices"}, right.Resource):
+		return "a Node may stay in its load balancers while it is drained"
+	}
+	return "a machine is deleted without waiting for its volumes"
 }
 
 func (e *exam) checkDuplicates() {
