@@ -83,8 +83,8 @@ const (
 	gather = 500 * time.Millisecond
 	// A failed step is tried again after firstRetry, and ever more slowly.
 	firstRetry, slowestRetry = 2 * time.Second, 5 * time.Minute
-	// slowestReturn is the longest pause while a Node that stays is out of its load balancers.
-	slowestReturn = 15 * time.Second
+	// slowestUrgentRetry is the longest pause while a Node that stays, or a scale-up, waits for the step.
+	slowestUrgentRetry = 15 * time.Second
 	// callTimeout bounds one call to a hook or a cloud.
 	callTimeout = 3 * time.Minute
 )

@@ -108,7 +108,7 @@ func (b *returner) finishReturns(ctx context.Context, nodes *machine.Nodes) time
 		return time.Second
 	}
 	if err := b.finish(ctx, due); err != nil {
-		b.failures = b.failures.After("", time.Now(), time.Second, slowestReturn)
+		b.failures = b.failures.After("", time.Now(), time.Second, slowestUrgentRetry)
 		if b.failures.Lasting() {
 			b.warnOfDelay(ctx, err)
 		}

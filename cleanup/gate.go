@@ -56,11 +56,12 @@ func (c *Cleaner) Crowded(since time.Time) bool {
 		// The journal is about to open, unless it is in trouble.
 		return c.journalTrouble() == nil
 	}
-	return slices.ContainsFunc(r.Entries, func(e entry) bool {
-		// A departure that has been stuck for long delays nobody.
-		stuck := now.After(retry.Latest(e.Since, c.startedAt()).Add(5*c.policy.CreateWait + c.policy.DrainDelay))
-		return e.mayHaveRoutes() && c.freesAddress(&e) && !stuck
-	})
+	return slices.ContainsFunc(r.Entries, func(e entry) bool { return e.mayHaveRoutes() && c.freesAddress(&e) && !c.longStuck(&e) })
+}
+
+// longStuck is true of a departure that has taken so long that no scale-up waits for it.
+func (c *Cleaner) longStuck(e *entry) bool {
+	return time.Since(retry.Latest(e.Since, c.startedAt())) > 5*c.policy.CreateWait+c.policy.DrainDelay
 }
 
 // freesAddress reports whether a new machine could now get a departing one's address.

@@ -121,9 +121,17 @@ func (c *Cleaner) slowestRetry(step Step) time.Duration {
 	case Before:
 		return max(c.policy.DetachTimeout/8, firstRetry)
 	case restore:
-		return slowestReturn
+		return slowestUrgentRetry
 	}
 	return slowestRetry
+}
+
+// slowestRetryOf is short while scale-ups may be waiting for the step.
+func (w *worker) slowestRetryOf(e *entry, step Step) time.Duration {
+	if w.hook.Name() == RoutesHook && step == After && !w.longStuck(e) {
+		return slowestUrgentRetry
+	}
+	return w.slowestRetry(step)
 }
 
 // finish journals how a step went for some machines, and frees them for the next.
@@ -156,7 +164,7 @@ func (w *worker) recordStep(ctx context.Context, step Step, results map[string]e
 			if failure == nil {
 				t = task{Hook: hook, Done: step, DoneAt: now, Seen: t.Seen}
 			} else {
-				t.Retry = t.Retry.After(failure.Error(), now, firstRetry, w.slowestRetry(step))
+				t.Retry = t.Retry.After(failure.Error(), now, firstRetry, w.slowestRetryOf(e, step))
 			}
 			if t.Retry.Lasting() {
 				failing = append(failing, t.Retry.LastError)

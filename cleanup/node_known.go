@@ -76,7 +76,11 @@ func (rs *knownNodes) match(machines []machine.Machine, index *machine.Index) {
 	for uid, r := range rs.byUID {
 		r.lists = max(r.lists-1, 0)
 		if match, err := index.Find(r.node); err == nil {
-			r.machine, r.lists = machines[match.Position], 0
+			r.machine = machines[match.Position]
+		}
+		// A machine can be listed before its addresses are.
+		if len(r.machine.Addresses) > 0 {
+			r.lists = 0
 		}
 		rs.byUID[uid] = r
 	}

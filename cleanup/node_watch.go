@@ -67,7 +67,9 @@ func (c *Cleaner) watch(ctx context.Context) {
 // follow moves on to a new snapshot, once its departures are journalled.
 func (c *Cleaner) follow(ctx context.Context, nodes *machine.Nodes) error {
 	next, left := c.knownNodes.after(nodes)
-	if _, index := c.read(); slices.ContainsFunc(left, func(r knownNode) bool { return isNews(index[r.machine.ID]) }) {
+	_, index := c.read()
+	tellsMore := func(r knownNode) bool { return isNews(index[r.machine.ID]) || index[r.machine.ID].Node == nil }
+	if slices.ContainsFunc(left, tellsMore) {
 		if err := c.update(ctx, func(r *record) { r.addUnconfirmed(left, time.Now()) }); err != nil {
 			return err
 		}
@@ -117,11 +119,15 @@ func (r *record) addUnconfirmed(left []knownNode, now time.Time) {
 		switch e := index[gone.machine.ID]; {
 		case e == nil:
 			added = append(added, fresh)
-			index[gone.machine.ID] = &entry{Stage: Gone} // Never journalled. A second Node of this machine then adds no departure.
+			index[gone.machine.ID] = &entry{Departure: fresh.Departure, Stage: Gone} // Never journalled. A second Node of this machine then adds no departure.
 		case e.phase() == draining:
 			e.enter(unconfirmed, now)
 		case isNews(e):
 			*e = fresh
+		case e.Node == nil:
+			// Its deletion was asked for just after the machine and its Node had gone.
+			e.Node = gone.node
+			e.addAddresses(gone.machine.Addresses)
 		}
 	}
 	r.Entries = append(r.Entries, added...)

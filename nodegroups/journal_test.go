@@ -10,6 +10,7 @@ import (
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/journal"
 	"github.com/tidyscale/tidyscale/internal/journal/journaltest"
+	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
@@ -34,6 +35,7 @@ func TestAMissingJournalAdoptsWhatExistsAndDeletesNothing(t *testing.T) {
 		r.Stop()
 		name, store := recordOfA(t, r)
 		store.Delete(name)
+		r.Cluster.Edit(victim.Name, func(n *machine.Node) { n.Condemned = false })
 		r.Start()
 		r.Until("its backend to return", func() bool { return balanced(r, victim) })
 		expectSize(t, r, "a", 3)

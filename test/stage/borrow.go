@@ -5,8 +5,10 @@ import (
 	"errors"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/metadata"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
@@ -15,7 +17,7 @@ var spares = make(chan *envtest.Environment, 64)
 
 // BorrowCluster is [NewCluster] without the seconds of CPU that a start takes:
 // it takes over the cluster of a test that has ended. That test's Nodes, pods,
-// Services, Events, ConfigMaps and Leases are gone. It needs [Main].
+// Services, volumes, Events, ConfigMaps and Leases are gone. It needs [Main].
 func BorrowCluster(t testing.TB) *Cluster {
 	t.Helper()
 	var env *envtest.Environment
@@ -33,8 +35,14 @@ func BorrowCluster(t testing.TB) *Cluster {
 func (c *Cluster) wipe(ctx context.Context) error {
 	now, all := *metav1.NewDeleteOptions(0), metav1.ListOptions{}
 	errs := []error{
-		c.dropFinalizers(ctx),
+		c.dropFinalizers(ctx, "services"),
+		c.dropFinalizers(ctx, "pods"),
+		c.dropFinalizers(ctx, "persistentvolumeclaims"),
 		c.Pods().DeleteCollection(ctx, now, all),
+		c.CoreV1().Pods(Namespace).DeleteCollection(ctx, now, all),
+		c.CoreV1().PersistentVolumeClaims(metav1.NamespaceDefault).DeleteCollection(ctx, now, all),
+		c.StorageV1().VolumeAttachments().DeleteCollection(ctx, now, all),
+		c.DiscoveryV1().EndpointSlices(metav1.NamespaceDefault).DeleteCollection(ctx, now, all),
 		c.CoreV1().Nodes().DeleteCollection(ctx, now, all),
 		c.CoreV1().Events(metav1.NamespaceDefault).DeleteCollection(ctx, now, all),
 		c.CoreV1().Events(Namespace).DeleteCollection(ctx, now, all),
@@ -45,18 +53,22 @@ func (c *Cluster) wipe(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// dropFinalizers frees the Services of a cloud controller manager that has ended.
-func (c *Cluster) dropFinalizers(ctx context.Context) error {
-	services := c.CoreV1().Services(metav1.NamespaceDefault)
-	all, err := services.List(ctx, metav1.ListOptions{})
+// dropFinalizers frees the objects that wait for a controller which doesn't run.
+func (c *Cluster) dropFinalizers(ctx context.Context, resource string) error {
+	client, err := metadata.NewForConfig(c.Config)
 	if err != nil {
 		return err
 	}
-	for _, service := range all.Items {
-		if len(service.Finalizers) == 0 {
+	objects := client.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(metav1.NamespaceDefault)
+	all, err := objects.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for _, object := range all.Items {
+		if len(object.Finalizers) == 0 {
 			continue
 		}
-		if _, err := services.Patch(ctx, service.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{}); err != nil {
+		if _, err := objects.Patch(ctx, object.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{}); err != nil {
 			return err
 		}
 	}
