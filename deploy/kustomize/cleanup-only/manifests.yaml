@@ -39,13 +39,16 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [list, watch]
+    verbs: [list, watch, get, patch]
   - apiGroups: [""]
     resources: [services]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch, list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -95,6 +95,18 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch, list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list]
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -287,6 +299,7 @@ spec:
             - --cloud-provider=externalgrpc
             - --cloud-config=/etc/externalgrpc/cloud-config.yaml
             - --namespace=tidyscale
+            - --node-delete-delay-after-taint=60s
           resources:
             requests:
               cpu: 100m
