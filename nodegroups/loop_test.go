@@ -13,6 +13,7 @@ import (
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/cloudapi/fault"
 	"github.com/tidyscale/tidyscale/internal/event"
+	"github.com/tidyscale/tidyscale/internal/machine"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/internal/sim/rig"
 	"github.com/tidyscale/tidyscale/nodegroups"
@@ -83,7 +84,15 @@ func TestAGroupThatCannotBeChangedStopsNoOther(t *testing.T) {
 		if err := r.Engine.Drop(t.Context(), r.ID("a")+"/"+work[0].Key); err != nil {
 			t.Fatal(err)
 		}
-		r.Until("its backend to return", func() bool { return balanced(r, victim) })
+		time.Sleep(20 * time.Minute)
+		if balanced(r, victim) {
+			t.Error("a Node that still has the autoscaler's taint is a backend again")
+		}
+		r.Cluster.Edit(victim.Name, func(n *machine.Node) { n.Condemned = false })
+		time.Sleep(15 * time.Second)
+		if !balanced(r, victim) {
+			t.Error("its backend has not returned")
+		}
 		expectSize(t, r, "a", 3)
 	})
 }

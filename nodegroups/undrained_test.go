@@ -145,7 +145,7 @@ func TestTheNodeOfAMachineThatIsBeingDestroyedStaysUnschedulable(t *testing.T) {
 }
 
 func TestAStrayTaintOfOursIsLifted(t *testing.T) {
-	onBoth(t, rig.Options{}, func(t *testing.T, r *rig.Rig) {
+	onBoth(t, rig.Options{}, func(_ *testing.T, r *rig.Rig) {
 		name := r.Servers("a")[0].Name
 		r.Cluster.Edit(name, func(n *machine.Node) { n.Deleting = true })
 		r.Until("the taint to go", func() bool { return !r.Cluster.Node(name).Deleting })

@@ -34,7 +34,7 @@ const (
 func withLimits(service grpc.ServiceDesc) *grpc.ServiceDesc {
 	service.Methods = slices.Clone(service.Methods)
 	for i, method := range service.Methods {
-		service.Methods[i].Handler = func(server any, ctx context.Context, decode func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // The order is gRPC's.
+		service.Methods[i].Handler = func(server any, ctx context.Context, decode func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) {
 			return method.Handler(server, ctx, func(request any) error { return decodeWithinLimits(decode, request.(proto.Message)) }, interceptor)
 		}
 	}

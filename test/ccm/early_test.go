@@ -69,7 +69,7 @@ func TestANodeThatTheCCMTookOutDuringAnAbortedDrainComesBack(t *testing.T) {
 
 // machine-controller cordons, drains and deletes a server, and then its Node.
 func TestWithOnCordonARollingReplacementLeavesNoGhost(t *testing.T) {
-	scenario(t, setup{cloud: "hetzner", size: 8}, func(t *testing.T, s *scene) {
+	scenario(t, setup{cloud: "hetzner", size: 8}, func(_ *testing.T, s *scene) {
 		s.startQuietly(onCordon)
 		for _, server := range s.Servers() {
 			s.cordon(server)

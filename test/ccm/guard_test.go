@@ -75,7 +75,7 @@ func TestAHealthyCCMRestoresALostBackendWhenTheGuardAsks(t *testing.T) {
 // https://github.com/kube-hetzner/terraform-hcloud-kube-hetzner/issues/667
 func TestTheGuardWantsJustTheNodesThatTheCCMWants(t *testing.T) {
 	values := []string{"false", "0", "true", "", "maybe"}
-	scenario(t, setup{size: len(values) + 2}, func(t *testing.T, s *scene) {
+	scenario(t, setup{size: len(values) + 2}, func(_ *testing.T, s *scene) {
 		servers := s.Servers()
 		cordoned, tainted := servers[len(values)], servers[len(values)+1]
 		s.cordon(cordoned)

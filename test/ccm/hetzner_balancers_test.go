@@ -86,7 +86,7 @@ func TestAnAnnotationThatStopsTheCCMIsNamed(t *testing.T) {
 }
 
 func TestALoadBalancerFullOfIPTargetsIsLeftAlone(t *testing.T) {
-	scenario(t, setup{cloud: "hetzner"}, func(t *testing.T, s *scene) {
+	scenario(t, setup{cloud: "hetzner"}, func(_ *testing.T, s *scene) {
 		// A CCM keeps IP targets only for Robot machines, which are not simulated.
 		s.stopCCM()
 		for _, server := range s.Servers() {
@@ -99,7 +99,7 @@ func TestALoadBalancerFullOfIPTargetsIsLeftAlone(t *testing.T) {
 }
 
 func TestALabelSelectorTakesOnePlaceForTheCCMAndTheGuard(t *testing.T) {
-	scenario(t, setup{cloud: "hetzner"}, func(t *testing.T, s *scene) {
+	scenario(t, setup{cloud: "hetzner"}, func(_ *testing.T, s *scene) {
 		selector := func(i int) hetznersim.Target { return hetznersim.Target{Selector: "tier=" + strconv.Itoa(i)} }
 		s.fill(selector)
 		s.startTidyscale(enforcing)

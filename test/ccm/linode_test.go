@@ -67,7 +67,7 @@ func hamperAndChangeNodes(s *scene, settings config.Shared) hamperedLinode {
 
 // https://github.com/linode/linode-cloud-controller-manager/issues/17
 func TestWithoutCleanupAHamperedCCMsNodeBalancerNeverFollowsTheNodes(t *testing.T) {
-	scenario(t, setup{cloud: "linode"}, func(t *testing.T, s *scene) {
+	scenario(t, setup{cloud: "linode"}, func(_ *testing.T, s *scene) {
 		h := hamperAndChangeNodes(s, cleanupOff)
 		s.stays(s.either(time.Hour, 20*time.Second), func() error { return s.servesOnly(s.Servers()[1], h.removed) })
 

@@ -44,3 +44,19 @@ func TestAnUpgradeOrARollbackTakesOverWorkThatWasNeverSent(t *testing.T) {
 		k.wantHistory(5, victim)
 	})
 }
+
+func TestARollbackInTheMiddleOfADrainStillDeletesTheMachine(t *testing.T) {
+	t.Parallel()
+	previous := stage.Need(t, "TIDYSCALE_PREVIOUS", "released tidyscale")
+	onEachStore(t, "hetzner", []string{stage.Binary(t), previous}, func(k *killer) {
+		victim := k.Members(workers)[1]
+		patchNode(k.t, k.cluster, victim.Name, "cluster-autoscaler", autoscalerTaint)
+		k.awaitBackend(victim, false)
+		k.server.Terminate()
+		server := k.drive(k.start())
+		check(k.t, k.remove(server, victim))
+		k.awaitWorkers(server, 2)
+		k.awaitTidy()
+		k.wantHistory(3, victim)
+	})
+}

@@ -73,7 +73,7 @@ func TestALoadBalancersLife(t *testing.T) {
 		}
 		deleted, reply, err := balancers.DeleteWithResult(ctx, lb)
 		expect(t, "deleting it", api.await(deleted.Action, reply, err), "")
-		_, err = balancers.Delete(ctx, lb)
+		_, _, err = balancers.DeleteWithResult(ctx, lb)
 		expect(t, "deleting it again", err, hcloud.ErrorCodeNotFound)
 	})
 }

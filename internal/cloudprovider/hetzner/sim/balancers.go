@@ -119,7 +119,7 @@ func (c *Cloud) AddBalancer(name, serviceUID string, room int) int64 {
 		kind = balancerTypes[i]
 	}
 	kind.MaxTargets = room
-	ip := netip.AddrFrom4([4]byte{10, 0, byte(255 - c.balancersMade/250), byte(254 - c.balancersMade%250)}) //nolint:gosec // Both fit.
+	ip := netip.AddrFrom4([4]byte{10, 0, byte(255 - c.balancersMade/250), byte(254 - c.balancersMade%250)})
 	b := c.newBalancer(name, kind, nil)
 	b.attachment = &attachment{network: NetworkID, ip: ip}
 	if serviceUID != "" {

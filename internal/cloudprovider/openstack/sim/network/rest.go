@@ -131,12 +131,6 @@ func list[T interface{ id() string }](n *Network, r *http.Request, key string, a
 	return reply{http.StatusOK, object{key: page, key + "_links": links}}
 }
 
-func asObject(item any) (fields object) {
-	raw, _ := json.Marshal(item)
-	_ = json.Unmarshal(raw, &fields)
-	return fields
-}
-
 // encodedFields is an object whose values are left as JSON, since a list reads few of them.
 type encodedFields map[string]json.RawMessage
 
