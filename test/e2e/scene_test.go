@@ -123,14 +123,18 @@ func (s *scene) remove(server *stage.Server, victims ...sim.Server) error {
 // cluster, and in what tidyscale tells the autoscaler.
 func (s *scene) awaitWorkers(server *stage.Server, size int) []sim.Server {
 	s.t.Helper()
-	members := s.AwaitSize(s.t, workers, size)
-	s.kubelets.AwaitNodes(s.t, members...)
-	var want []string
-	for _, member := range members {
-		want = append(want, member.ProviderID+" instanceRunning")
-	}
-	slices.Sort(want)
+	var members []sim.Server
 	stage.Await(s.t, func() error {
+		// A group that grows and shrinks at once can pass through the size.
+		members = s.Members(workers)
+		if err := s.HasSize(workers, size); err != nil {
+			return err
+		}
+		var want []string
+		for _, member := range members {
+			want = append(want, member.ProviderID+" instanceRunning")
+		}
+		slices.Sort(want)
 		target := must(server.NodeGroupTargetSize(s.t.Context(), &pb.NodeGroupTargetSizeRequest{Id: s.GroupID(workers)}))(s.t).GetTargetSize()
 		var got []string
 		for _, i := range must(server.NodeGroupNodes(s.t.Context(), &pb.NodeGroupNodesRequest{Id: s.GroupID(workers)}))(s.t).GetInstances() {
@@ -142,6 +146,7 @@ func (s *scene) awaitWorkers(server *stage.Server, size int) []sim.Server {
 		}
 		return nil
 	})
+	s.kubelets.AwaitNodes(s.t, members...)
 	return members
 }
 
