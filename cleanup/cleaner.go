@@ -76,6 +76,8 @@ type Cleaner struct {
 	volumesSettled map[string]time.Time
 	// forbidden has the features that RBAC has ever refused, and whether it did the last time.
 	forbidden map[string]bool
+	// needed has the UIDs of the Nodes that are on their way back although their drain goes on.
+	needed map[string]bool
 }
 
 const (
@@ -114,7 +116,7 @@ func New(config Config) *Cleaner {
 		cloud: config.Cloud, cluster: config.Cluster, policy: config.Policy.withDefaults(), hooks: hooks,
 		remover: config.Remover, events: config.Events, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), queues: queues,
 		changed: make(chan struct{}), tracked: map[string]tracking{},
-		volumesSettled: map[string]time.Time{}, forbidden: map[string]bool{},
+		volumesSettled: map[string]time.Time{}, forbidden: map[string]bool{}, needed: map[string]bool{},
 		readmit: config.Readmit, started: time.Now(),
 	}
 }

@@ -19,8 +19,8 @@ import (
 // drain it, while its pods still serve.
 //
 // The backends hook does the removing, on every cloud. It needs no cloud controller
-// manager (CCM), and sets off no sync. early_out.go says when it starts,
-// early_outage.go when it must not, and early_back.go how it is undone.
+// manager (CCM). early_out.go says when it starts, early_outage.go and
+// early_needed.go when it must not, and early_back.go how it is undone.
 
 // drainCluster is the part of a [Cluster] that early detach needs.
 type drainCluster interface {
@@ -46,7 +46,8 @@ const (
 // detachEarly runs until ctx ends. It runs in every mode, because Nodes that are
 // out must come back after the feature has been turned off.
 func (c *Cleaner) detachEarly(ctx context.Context, cluster drainCluster) {
-	out, back := &detacher{Cleaner: c, cluster: cluster}, &returner{Cleaner: c, cluster: cluster}
+	out := &detacher{Cleaner: c, cluster: cluster}
+	back := &returner{Cleaner: c, cluster: cluster, returned: map[string]time.Time{}}
 	// Apart, so that a slow cloud never delays the start of a way back.
 	var loops sync.WaitGroup
 	for _, pass := range []func(context.Context, *machine.Nodes) time.Duration{out.takeOut, back.beginReturns, back.finishReturns} {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 //  1. The exclusion label goes, and the backends hook restores what it removed.
 //  2. Config.Readmit adds what the CCM removed, or left out of a new load balancer.
 //  3. The label [machine.DetachedLabel] goes. Until then, a crash repeats the rest.
+//  4. Step 2 is repeated for a while, since a sync that began during the drain may end after it.
 type returner struct {
 	*Cleaner
 	cluster drainCluster
@@ -24,7 +26,13 @@ type returner struct {
 	// The rest belongs to finishReturns. since has when each Node began its way back, by UID.
 	since    map[string]time.Time
 	failures retry.State
+	// returned has when each Node lost its label, by UID, for as long as step 4 lasts.
+	returned map[string]time.Time
+	nextLook time.Time
 }
+
+// Step 4 looks this often, and for this long.
+const lookAgainEvery, lookAgainFor = 30 * time.Second, 2 * time.Minute
 
 // beginReturns is step 1.
 func (b *returner) beginReturns(ctx context.Context, nodes *machine.Nodes) time.Duration {
@@ -52,7 +60,9 @@ func (b *returner) drainIsOver(e *entry, nodes *machine.Nodes) bool {
 	return !e.registered(nodes) || !b.staysOut(nodes.Named(e.Node.Name))
 }
 
-func (b *returner) staysOut(n *machine.Node) bool { return n.Terminating || b.policy.detachesEarly(n) }
+func (b *returner) staysOut(n *machine.Node) bool {
+	return n.Terminating || (b.policy.detachesEarly(n) && !b.isNeeded(n))
+}
 
 func (b *returner) endDrains(r *record, nodes *machine.Nodes) {
 	for i := range r.Entries {
@@ -68,10 +78,6 @@ func (b *returner) endDrains(r *record, nodes *machine.Nodes) {
 			continue
 		}
 		e.enter(Staying, time.Now())
-		if n.Excluded() && !n.ExcludedByUs() {
-			// A person wants it out.
-			e.Tasks = nil
-		}
 	}
 }
 
@@ -97,13 +103,14 @@ func (b *returner) entryOf(n *machine.Node) *entry {
 	return &r.Entries[i]
 }
 
-// finishReturns is steps 2 and 3.
+// finishReturns is steps 2 to 4.
 func (b *returner) finishReturns(ctx context.Context, nodes *machine.Nodes) time.Duration {
+	wait := b.lookAgain(ctx, nodes)
 	due := b.restored(nodes)
 	switch {
 	case len(b.since) == 0:
 		b.failures = retry.State{}
-		return idlePass
+		return wait
 	case len(due) == 0, !b.failures.Due(time.Now()):
 		return time.Second
 	}
@@ -156,10 +163,37 @@ func (b *returner) finish(ctx context.Context, due []*machine.Node) error {
 			return err
 		}
 		delete(b.since, was.UID)
+		b.returned[was.UID], b.nextLook = time.Now(), time.Now().Add(lookAgainEvery)
 		b.emitOnNode(was, event.Event{Reason: event.NodeReattached, Hook: EarlyDetach, Message: fmt.Sprintf(
 			"Node %s stays, and tidyscale no longer keeps it out of its load balancers", was.Name)})
 	}
 	return nil
+}
+
+// lookAgain is step 4, and returns the time until its next look.
+func (b *returner) lookAgain(ctx context.Context, nodes *machine.Nodes) time.Duration {
+	if len(b.returned) == 0 || b.readmit == nil {
+		clear(b.returned)
+		return idlePass
+	}
+	if wait := time.Until(b.nextLook); wait > 0 {
+		return wait
+	}
+	var back []*machine.Node
+	for _, n := range nodes.All() {
+		if _, returned := b.returned[n.UID]; returned && !b.staysOut(n) {
+			back = append(back, n)
+		}
+	}
+	if len(back) > 0 {
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		// What fails here is left to the next look, and then to the guard.
+		_ = b.readmit(ctx, back)
+	}
+	maps.DeleteFunc(b.returned, func(_ string, at time.Time) bool { return time.Since(at) >= lookAgainFor })
+	b.nextLook = time.Now().Add(lookAgainEvery)
+	return lookAgainEvery
 }
 
 func (b *returner) warnOfDelay(ctx context.Context, err error) {

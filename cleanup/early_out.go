@@ -20,7 +20,7 @@ type detacher struct {
 	waiting map[string]string
 	// readyNodes is how many Nodes were Ready at the last pass.
 	readyNodes int
-	// news is when either of those last grew. The checks thin out from then.
+	// news is when either of those last changed. The checks thin out from then.
 	news, nextCheck time.Time
 }
 
@@ -30,21 +30,43 @@ func (d *detacher) takeOut(ctx context.Context, nodes *machine.Nodes) time.Durat
 	if d.policy.EarlyDetachMode() == Off || index == nil {
 		return idlePass
 	}
+	d.forgetReturned(nodes)
 	wait := idlePass
-	var due []Host
+	var (
+		due []Host
+		out []*entry
+	)
 	for _, n := range nodes.All() {
 		m := d.knownNodes.machineOf(n)
 		switch e := index[m.ID]; {
+		case d.isNeeded(n):
 		case e != nil && e.Stage == Leaving:
-			wait = min(wait, d.keepOut(ctx, n, e))
+			wait = min(wait, d.keepOut(ctx, nodes, n, e))
+			if mayBeNeeded(n, e) && d.policy.detachesEarly(n) {
+				out = append(out, e)
+			}
 		case d.policy.signOfDrain(n) == "":
+			d.endPostponement(ctx, n)
 		case m.ID == "" && d.knownNodes.stillSought(n):
 			wait = min(wait, nodeBatch)
 		case m.ID != "" && mayStartDraining(e, n):
 			due = append(due, Host{Node: n, Machine: m})
 		}
 	}
-	return min(wait, d.startWhenSafe(ctx, nodes, due))
+	return min(wait, d.checkTraffic(ctx, nodes, due, out))
+}
+
+// endPostponement sends a Node that was left in on the way back all the same, since
+// any sync of the CCM may have taken it out while it had the taint.
+func (d *detacher) endPostponement(ctx context.Context, n *machine.Node) {
+	if d.waiting[n.UID] == "" || d.policy.EarlyDetachMode() != Enforce {
+		return
+	}
+	delete(d.waiting, n.UID)
+	err := d.cluster.SetDetachment(ctx, n, machine.Detachment{Cloud: d.cloud.Name})
+	if !d.noteForbidden(EarlyDetach, err) && err != nil && ctx.Err() == nil {
+		d.warn(event.CleanupFailed, EarlyDetach, "Node %s stays, and may be missing from its load balancers: %v", n.Name, err)
+	}
 }
 
 // mayStartDraining is false for the Node of a machine that is gone, or may be. e may be nil.
@@ -55,20 +77,23 @@ func mayStartDraining(e *entry, n *machine.Node) bool {
 	return e.phase() == confirming && (e.Node == nil || e.Node.UID != n.UID)
 }
 
-// startWhenSafe starts the departures that cause no outage, and returns the time
-// until the others are to be checked again.
-func (d *detacher) startWhenSafe(ctx context.Context, nodes *machine.Nodes, due []Host) time.Duration {
+// checkTraffic starts the departures that are due and cause no outage, and recalls the
+// Nodes that are out and needed. It returns the time until the next check.
+func (d *detacher) checkTraffic(ctx context.Context, nodes *machine.Nodes, due []Host, out []*entry) time.Duration {
+	shortest := time.Second
 	if len(due) == 0 {
-		d.waiting = nil
+		d.waiting, shortest = nil, slowestUrgentRetry
+	}
+	if len(due)+len(out) == 0 {
 		return idlePass
 	}
 	d.noteNews(nodes, due)
 	if wait := time.Until(d.nextCheck); wait > 0 {
 		return wait
 	}
-	reasons, err := d.start(ctx, nodes, due)
+	reasons, err := d.start(ctx, nodes, due, out)
 	if !d.noteForbidden(EarlyDetach, err) && err != nil && ctx.Err() == nil {
-		d.warn(event.CleanupFailed, EarlyDetach, "Nodes that are being drained are still in their load balancers: %v", err)
+		d.warn(event.CleanupFailed, EarlyDetach, "Nodes that are being drained stay in or out of their load balancers as they are: %v", err)
 	}
 	earlier := d.waiting
 	d.waiting = map[string]string{}
@@ -81,12 +106,12 @@ func (d *detacher) startWhenSafe(ctx context.Context, nodes *machine.Nodes, due 
 		}
 	}
 	// A Node can stay cordoned for weeks, and each check is a request to the cloud.
-	wait := min(max(time.Since(d.news)/8, time.Second), slowestRetry)
+	wait := min(max(time.Since(d.news)/8, shortest), slowestRetry)
 	d.nextCheck = time.Now().Add(wait)
 	return wait
 }
 
-// noteNews brings the next check forward if a Node has been tainted or has turned Ready.
+// noteNews brings the next check forward if a Node has been tainted, or more or fewer are Ready.
 func (d *detacher) noteNews(nodes *machine.Nodes, due []Host) {
 	ready := 0
 	for _, n := range nodes.All() {
@@ -98,14 +123,14 @@ func (d *detacher) noteNews(nodes *machine.Nodes, due []Host) {
 		_, checked := d.waiting[h.Node.UID]
 		return !checked
 	})
-	if unchecked || ready > d.readyNodes {
+	if unchecked || ready != d.readyNodes {
 		d.news, d.nextCheck = time.Now(), time.Time{}
 	}
 	d.readyNodes = ready
 }
 
 // start returns why each Node that it leaves in has to stay, by UID.
-func (d *detacher) start(ctx context.Context, nodes *machine.Nodes, due []Host) (map[string]string, error) {
+func (d *detacher) start(ctx context.Context, nodes *machine.Nodes, due []Host, out []*entry) (map[string]string, error) {
 	reasons := map[string]string{}
 	if d.policy.EarlyDetachMode() == Report {
 		for _, h := range due {
@@ -119,6 +144,7 @@ func (d *detacher) start(ctx context.Context, nodes *machine.Nodes, due []Host) 
 	if err != nil {
 		return nil, err
 	}
+	d.recallNeeded(traffic, out)
 	var errs []error
 	for _, h := range due {
 		reasons[h.Node.UID] = traffic.reasonToStay(h.Node)
@@ -138,7 +164,7 @@ func (d *detacher) startDraining(ctx context.Context, h Host) error {
 	if err != nil || n == nil || n.UID != h.Node.UID || !d.policy.detachesEarly(n) {
 		return err
 	}
-	if err := d.cluster.SetDetachment(ctx, n, d.detachment(n)); err != nil {
+	if err := d.cluster.SetDetachment(ctx, n, d.detachment(nodes, n)); err != nil {
 		return err
 	}
 	started := false
@@ -169,20 +195,22 @@ func (r *record) startDraining(h Host, now time.Time) (started bool) {
 
 // detachment is the labels for a Node that is out. A CCM leaves out a Node with the
 // autoscaler's taint by itself. Any other it would put back at its next sync.
-func (c *Cleaner) detachment(n *machine.Node) machine.Detachment {
+func (c *Cleaner) detachment(nodes *machine.Nodes, n *machine.Node) machine.Detachment {
 	hazard, ok := c.cloud.Balancers.(exclusionHazard)
 	labelIsSafe := !ok || !hazard.ExclusionMayWipeRules()
 	wantedByCCM := !n.Condemned && (n.Deleting || c.policy.signOfDrain(n) != "")
-	return machine.Detachment{Cloud: c.cloud.Name, Exclude: labelIsSafe && (wantedByCCM || n.ExcludedByUs())}
+	// The label starts a sync, which would take out a tainted Node that has to stay.
+	addLabel := wantedByCCM && !slices.ContainsFunc(nodes.All(), c.StillServing)
+	return machine.Detachment{Cloud: c.cloud.Name, Exclude: labelIsSafe && (addLabel || n.ExcludedByUs())}
 }
 
 // keepOut follows a Node whose departure has begun, and returns when to look again.
-func (d *detacher) keepOut(ctx context.Context, n *machine.Node, e *entry) time.Duration {
+func (d *detacher) keepOut(ctx context.Context, nodes *machine.Nodes, n *machine.Node, e *entry) time.Duration {
 	calledOff := e.phase() == draining && !d.policy.detachesEarly(n)
 	if d.policy.EarlyDetachMode() != Enforce || calledOff {
 		return idlePass
 	}
-	if wanted := d.detachment(n); len(wanted.Edits(n.Labels)) > 0 && !d.lacksRight(EarlyDetach) {
+	if wanted := d.detachment(nodes, n); len(wanted.Edits(n.Labels)) > 0 && !d.lacksRight(EarlyDetach) {
 		if err := d.cluster.SetDetachment(ctx, n, wanted); err != nil && !d.noteForbidden(EarlyDetach, err) {
 			return firstRetry
 		}

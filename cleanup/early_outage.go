@@ -98,6 +98,13 @@ func (t *traffic) reasonToStay(n *machine.Node) string {
 	return ""
 }
 
+// recall counts the backends that a Node has lost, to ask whether it could leave them now.
+func (t *traffic) recall(e *entry) {
+	for _, l := range e.task(BackendsHook).Seen {
+		t.backends[e.Node.Name] = append(t.backends[e.Node.Name], *l.Backend)
+	}
+}
+
 // remove counts a Node as out, for the decisions about the others.
 func (t *traffic) remove(n *machine.Node) {
 	for _, backend := range t.backends[n.Name] {

@@ -45,7 +45,9 @@ func (g *Guard) syncHazard(r *reading, nodes *machine.Nodes) error {
 	if slices.ContainsFunc(g.wantedMachines(r, nodes), g.cfg.Departing) {
 		return errWouldReturn
 	}
-	if slices.ContainsFunc(nodes.All(), g.cfg.StillServing) {
+	// A Node's deletion starts a sync anyway, and that one may wipe rules too.
+	syncIsComing := slices.ContainsFunc(nodes.All(), func(n *machine.Node) bool { return n.Deleting })
+	if !syncIsComing && slices.ContainsFunc(nodes.All(), g.cfg.StillServing) {
 		return errWouldDrop
 	}
 	return nil

@@ -8,8 +8,10 @@ import (
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/audit/audittest"
+	"github.com/tidyscale/tidyscale/internal/audit/guard"
 	"github.com/tidyscale/tidyscale/internal/audit/liveness"
 	"github.com/tidyscale/tidyscale/internal/event"
+	"github.com/tidyscale/tidyscale/internal/machine"
 )
 
 // exposed returns a healthy World whose CCM may be one that wipes.
@@ -54,6 +56,26 @@ func TestAsksForASyncOfATaintThatCameBeforeTheStart(t *testing.T) {
 		pass(time.Second)
 		if w.State().Count("Annotate") != 1 {
 			t.Errorf("%d syncs", w.State().Count("Annotate"))
+		}
+	})
+}
+
+func TestAsksForNoSyncThatWouldDropANeededNodeUntilOneIsComingAnyway(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := exposed()
+		needed, settings := w.State().Node(1).UID, config(w, cleanup.Enforce)
+		settings.StillServing = func(n *machine.Node) bool { return n.Condemned && n.UID == needed }
+		run(t, guard.New(settings))
+		pass(idle)
+		w.Edit(func(s *audittest.State) { s.Node(1).Condemned, s.Node(2).Condemned = true, true })
+		pass(time.Minute)
+		if syncs := w.State().Count("Annotate"); syncs != 0 {
+			t.Errorf("%d syncs during the drain", syncs)
+		}
+		w.Edit(func(s *audittest.State) { s.Node(2).Deleting = true })
+		pass(time.Second)
+		if syncs := w.State().Count("Annotate"); syncs != 1 {
+			t.Errorf("%d syncs once a machine is being deleted", syncs)
 		}
 	})
 }
