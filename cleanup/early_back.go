@@ -32,7 +32,7 @@ type returner struct {
 }
 
 // Step 4 looks this often, and for this long.
-const lookAgainEvery, lookAgainFor = 30 * time.Second, 2 * time.Minute
+const lookAgainEvery, lookAgainFor = time.Minute, 2 * time.Minute
 
 // beginReturns is step 1.
 func (b *returner) beginReturns(ctx context.Context, nodes *machine.Nodes) time.Duration {

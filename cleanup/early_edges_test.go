@@ -128,9 +128,9 @@ func TestASyncThatEndsAfterTheWayBackIsUndone(t *testing.T) {
 		d.Drain(victim)
 		d.within(outWithin, victim, false)
 		d.untaint(victim)
-		time.Sleep(time.Minute)
+		time.Sleep(90 * time.Second)
 		d.World.DropBackend(victim)
-		d.within(30*time.Second+backWithin, victim, true)
+		d.within(time.Minute+backWithin, victim, true)
 		d.staysServed(victim)
 	})
 }
@@ -150,6 +150,30 @@ func TestNoExclusionLabelStartsASyncWhileATaintedNodeHasToStay(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		if onOpenStack := d.World.Section() == "openstack"; d.Cluster.Node(other.Name).Excluded() == onOpenStack {
 			t.Errorf("once the taint is lifted, its labels are %s", d.Cluster.Node(other.Name).Labels)
+		}
+	})
+}
+
+func TestARemovalThatWaitsForABusyLoadBalancerIsWithdrawnWithTheTaint(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		world := hetznersim.NewWorld(sim.Layout{Groups: []sim.Group{{Name: "a", Min: 1, Max: 9, Size: 3}}, Step: 20 * time.Second})
+		r := rig.New(t, rig.Options{World: world, Tick: 250 * time.Millisecond})
+		d := &drain{Rig: r, t: t, servers: r.Servers("a")}
+		time.Sleep(5 * time.Second)
+		// A sync writes the port, which locks the load balancer for one step.
+		synced, nodes := make(chan error, 1), d.Cluster.All()
+		go func() {
+			synced <- world.CCM(hetznersim.CCMSettings{UsePrivateIP: true}).LoadBalancers.Update(world.Service(), nodes)
+		}()
+		time.Sleep(time.Second)
+		d.Drain(d.servers[1])
+		time.Sleep(10 * time.Second)
+		d.untaint(d.servers[1])
+		time.Sleep(time.Minute)
+		d.staysServed(d.servers[1])
+		d.expectEvent(event.NodeDetached, "taint")
+		if err := <-synced; err != nil || len(d.Events(event.LeftoverRemoved)) > 0 {
+			t.Errorf("the sync ended with %v, and the removals are %v", err, d.Events(event.LeftoverRemoved))
 		}
 	})
 }

@@ -143,7 +143,14 @@ func (w *worker) remove(ctx context.Context, read reading, l Leftover) (Outcome,
 	case needed, err != nil:
 		return "", err
 	}
-	ctx, cancel := context.WithTimeout(precondition.Unless(ctx, stillNeeded), callTimeout)
+	// A busy load balancer can keep the request waiting until after the drain has been called off.
+	withdrawn := func() (bool, error) {
+		if !w.stillAt(l.MachineID, read.step) {
+			return true, nil
+		}
+		return stillNeeded()
+	}
+	ctx, cancel := context.WithTimeout(precondition.Unless(ctx, withdrawn), callTimeout)
 	defer cancel()
 	outcome, err := w.remover.Remove(ctx, w.policy.mode(w.hook.Name()), w.hook, l)
 	if errors.Is(err, precondition.ErrWithdrawn) {

@@ -37,10 +37,13 @@ func (tr *trial) conclude() error {
 	tr.weather.setDrizzle(false)
 	now := tr.look()
 	for calmSince := time.Now().Add(settleEvery); time.Since(calmSince) < quietFor; {
+		began := time.Now()
 		tr.wait(settleEvery)
 		before := now
 		now = tr.look()
-		if !tr.settled(now) || tr.repaired(before, now) {
+		// A crash that the history has armed can come this late, and a new process reads everything.
+		restarted := tr.causes.excuse(scope{from: began, until: time.Now()}, downtime)
+		if !tr.settled(now) || tr.repaired(before, now) || restarted {
 			calmSince = time.Now().Add(settleEvery)
 		}
 		if time.Now().After(deadline) {
