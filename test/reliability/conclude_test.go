@@ -3,6 +3,7 @@ package reliability
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -85,11 +86,14 @@ func (tr *trial) settled(now *moment) bool {
 	return settled
 }
 
-// repaired reports whether the sweep or the guard may have changed something.
-// Their work doesn't show beforehand.
+// repaired reports whether the sweep, the guard or a later look of the way back may have
+// changed something. Their work doesn't show beforehand.
 func (tr *trial) repaired(before, now *moment) bool {
 	same := slices.Equal(before.routes, now.routes) && slices.Equal(before.backends, now.backends)
-	return tr.Enforce && !same
+	justBack := slices.ContainsFunc(slices.Collect(maps.Values(tr.machines)), func(m *life) bool {
+		return time.Since(m.lastLeaving) < lookAgainFor+2*settleEvery
+	})
+	return !same && (tr.Enforce || justBack)
 }
 
 // unrepaired says what an enforcing sweep and guard have yet to do.

@@ -12,6 +12,8 @@ const (
 	backWithin = 15 * time.Second
 	// changeTime is what each other machine that leaves or returns may add to that.
 	changeTime = 5 * time.Second
+	// lookAgainFor is how long a Node that is back gets a lost backend again.
+	lookAgainFor = 2 * time.Minute
 )
 
 // beginDrain taints or cordons a Node, and asks for no deletion.
