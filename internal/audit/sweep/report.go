@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
@@ -82,6 +83,10 @@ func (r Report) Remaining(hook string) int {
 		}
 	}
 	return n
+}
+
+func (r Report) anyRemovalFailed() bool {
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.State == Failed })
 }
 
 // Status is how the periodic sweep stands.

@@ -151,6 +151,23 @@ func TestAFailedPassShowsAndIsTriedAgainSoon(t *testing.T) {
 	})
 }
 
+func TestOneFailedRemovalIsTriedAgainSoon(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := leaked(1)
+		w.Edit(func(s *audittest.State) { s.Before = failing("RemoveRoute", errors.New("unauthorized")) })
+		run(t, periodic(w, sweep.Settings{Mode: cleanup.Enforce}))
+		pass(2 * time.Minute)
+		if n := w.State().Count("RemoveRoute"); n != 1 {
+			t.Fatalf("the first pass tried %d removals, want 1", n)
+		}
+		w.Edit(func(s *audittest.State) { s.Before = nil })
+		pass(6 * time.Minute)
+		if w.State().HasRoute(audittest.Route(100)) {
+			t.Error("the stale route waits for the hourly pass")
+		}
+	})
+}
+
 func TestWarnings(t *testing.T) {
 	tests := []struct {
 		name               string

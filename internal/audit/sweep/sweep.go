@@ -102,7 +102,8 @@ func (s *Sweeper) Run(ctx context.Context) {
 			return
 		}
 		wait = settings.Interval
-		if err != nil || report.Halted != "" || report.awaitsRoute() {
+		unfinished := err != nil || report.Halted != "" || report.anyRemovalFailed()
+		if unfinished || report.awaitsRoute() {
 			wait = retryAfter
 		}
 		if err != nil {
