@@ -35,6 +35,9 @@ func TestALoadBalancerThatWasAdoptedByNameIsLookedAfter(t *testing.T) {
 			return world
 		},
 		service: func(service *corev1.Service) { service.Annotations["load-balancer.hetzner.cloud/name"] = "web" },
+		// The CCM's first sync then adds the targets. A later one can find the load
+		// balancer locked, and the CCM doesn't retry that for one that it adopted.
+		providerIDs: true,
 	}
 	scenario(t, from, func(t *testing.T, s *scene) {
 		ghost := s.Servers()[0]
