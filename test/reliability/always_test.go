@@ -2,11 +2,13 @@ package reliability
 
 import (
 	"slices"
+	"strings"
 	"testing/synctest"
 	"time"
 
 	"github.com/tidyscale/tidyscale/cleanup"
 	"github.com/tidyscale/tidyscale/internal/daemon/engine"
+	"github.com/tidyscale/tidyscale/internal/event"
 	"github.com/tidyscale/tidyscale/internal/sim"
 	"github.com/tidyscale/tidyscale/nodegroups"
 )
@@ -146,6 +148,12 @@ func (tr *trial) wentUnseen(m *life, then time.Time) bool {
 	}
 	// A Node's machine is looked up in the cloud's list, which can be a minute old.
 	if !tr.isInitial(m.Server) && m.destroyed.Sub(m.joined) < 90*time.Second {
+		return true
+	}
+	// A new process that could not list the machines yet has never seen this one, and says so.
+	justStarted := tr.causes.excuse(scope{from: m.destroyed.Add(-15 * time.Second), until: m.destroyed}, downtime)
+	couldNotList := func(e event.Event) bool { return strings.Contains(e.Message, "left to the sweep") }
+	if justStarted && slices.ContainsFunc(tr.Events(event.CleanupFailed), couldNotList) {
 		return true
 	}
 	noticing := scope{from: m.destroyed, until: m.destroyed.Add(notReadyAfter + time.Minute)}
