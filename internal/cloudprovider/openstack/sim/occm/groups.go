@@ -106,6 +106,9 @@ func (b balancers) attach(group string, nodes []*machine.Node) error {
 		if node.ProviderID == "" {
 			return fmt.Errorf("%s has no provider ID", node.Name)
 		}
+		if len(node.InternalIPs) == 0 {
+			continue
+		}
 		p, err := b.portAt(node.InternalIPs[0])
 		if err != nil {
 			return err

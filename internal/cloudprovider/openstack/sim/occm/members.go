@@ -28,6 +28,10 @@ func (b balancers) syncMembers(balancerID, poolID string, nodePort int32, nodes 
 	}
 	wanted := []member{}
 	for _, node := range nodes {
+		// The real CCM logs a Node that has no address yet, and goes on without it.
+		if len(node.InternalIPs) == 0 {
+			continue
+		}
 		wanted = append(wanted, member{Name: node.Name, Address: node.InternalIPs[0], Port: nodePort, SubnetID: b.SubnetID})
 	}
 	path := "lbaas/pools/" + poolID + "/members"
