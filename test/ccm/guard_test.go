@@ -34,11 +34,11 @@ func TestANodeThatADeadCCMNeverInitializesBecomesABackend(t *testing.T) {
 		s.within(repairTime, "the new Node is a backend", func() error { return s.servesOnly(s.Servers()...) })
 
 		// The CCM then wants the same. Hetzner's may first sync without the provider
-		// ID, drop the target, and add it again.
+		// ID and drop the target. In simulated time that sync is two actions of 5 s.
 		s.startCCM(ccmSettings{})
 		s.awaitInitialized(s.Servers()...)
-		time.Sleep(5 * time.Second)
-		s.await(func() error { return s.servesOnly(s.Servers()...) })
+		time.Sleep(s.either(11*time.Second, 5*time.Second))
+		s.within(repairTime, "it is a backend after the CCM's first sync", func() error { return s.servesOnly(s.Servers()...) })
 		s.stays(s.either(time.Hour, 5*time.Second), func() error { return s.servesOnly(s.Servers()...) })
 	})
 }
