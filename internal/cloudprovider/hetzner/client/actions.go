@@ -28,6 +28,8 @@ type action struct {
 	work  Work
 	began time.Time
 	due   time.Time
+	// sooner wakes the one who waits, when due has been brought forward.
+	sooner chan struct{}
 	// done is closed once err is set. An action that was lost sight of ends
 	// with an unknown outcome.
 	done chan struct{}
@@ -82,7 +84,10 @@ func (s *actions) follow(raw *hcloud.Action, work Work, after time.Duration) *ac
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	a := &action{id: raw.ID, command: raw.Command, work: work, began: now, due: now.Add(after), done: make(chan struct{})}
+	a := &action{
+		id: raw.ID, command: raw.Command, work: work, began: now, due: now.Add(after),
+		sooner: make(chan struct{}, 1), done: make(chan struct{}),
+	}
 	if same, ok := s.running[a.id]; ok {
 		return same
 	}
@@ -94,6 +99,20 @@ func (s *actions) follow(raw *hcloud.Action, work Work, after time.Duration) *ac
 	s.running[a.id] = a
 	s.update(a, raw)
 	return a
+}
+
+// pollBy brings an action's poll forward.
+func (s *actions) pollBy(a *action, due time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if a.due.Before(due) {
+		return
+	}
+	a.due = due
+	select {
+	case a.sooner <- struct{}{}:
+	default:
+	}
 }
 
 // waitsFor reports whether an action's poll is put off, so that a new action shares it.
@@ -197,6 +216,7 @@ func (s *actions) wait(ctx context.Context, a *action) error {
 			return a.err
 		case <-ctx.Done():
 			return fault.Errorf(fault.OutcomeUnknown, "waiting for action %s (%d): %w", a.command, a.id, ctx.Err())
+		case <-a.sooner:
 		case <-time.After(time.Until(due)):
 			_ = s.poll(ctx)
 		}

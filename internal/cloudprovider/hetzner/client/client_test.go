@@ -167,6 +167,38 @@ func TestQueuedChangesTakeTurnsAndShareTheirPolls(t *testing.T) {
 	})
 }
 
+func TestAChangeDoesNotWaitForThePollOfOneThatNeverStarts(t *testing.T) {
+	absent := sim.Route{Destination: netip.MustParsePrefix("10.42.99.0/24"), Gateway: netip.MustParseAddr("10.0.0.9")}
+	for name, patience := range map[string]time.Duration{"refused": time.Hour, "called off in the queue": 2 * time.Second} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p := newProject(t, 0)
+				p.wire.SetLatency(time.Second)
+				routes := p.addRoutes(2)
+				// Polls are shared only once the client knows how long the command takes.
+				if err := removeRoute(t.Context(), p.client, routes[0]); err != nil {
+					t.Fatal(err)
+				}
+				var behind sync.WaitGroup
+				behind.Go(func() {
+					time.Sleep(time.Millisecond)
+					ctx, cancel := context.WithTimeout(t.Context(), patience)
+					defer cancel()
+					if removeRoute(ctx, p.client, absent) == nil {
+						t.Error("a route that doesn't exist was removed")
+					}
+				})
+				began := time.Now()
+				err := removeRoute(t.Context(), p.client, routes[1])
+				if took := time.Since(began); err != nil || took > 10*time.Second {
+					t.Errorf("got %v after %v", err, took)
+				}
+				behind.Wait()
+			})
+		})
+	}
+}
+
 func TestAChangeOutlastsANeighbourAndAFailedPoll(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newProject(t, 0)

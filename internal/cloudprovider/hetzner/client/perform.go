@@ -3,12 +3,9 @@ package hetznerclient
 import (
 	"context"
 	"fmt"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/tidyscale/tidyscale/internal/cloudapi/retry"
 )
@@ -22,32 +19,6 @@ const (
 	queuedPolls = 12
 	waitLimit   = 5 * time.Minute
 )
-
-// lane queues the changes of one network or load balancer, each of which takes
-// only one at a time.
-type lane struct {
-	lock   *semaphore.Weighted
-	queued atomic.Int32
-	// free is when the last change should be over. The lock guards it.
-	free time.Time
-}
-
-type lanes struct {
-	mu         sync.Mutex
-	byResource map[hcloud.ActionResource]*lane
-}
-
-func (l *lanes) of(resource hcloud.ActionResource) *lane {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.byResource == nil {
-		l.byResource = map[hcloud.ActionResource]*lane{}
-	}
-	if l.byResource[resource] == nil {
-		l.byResource[resource] = &lane{lock: newLock()}
-	}
-	return l.byResource[resource]
-}
 
 // Submit sends one change through the SDK.
 type Submit func() (*hcloud.Action, *hcloud.Response, error)
@@ -68,10 +39,9 @@ func (c *Client) Perform(ctx context.Context, resource hcloud.ActionResource, do
 }
 
 func (c *Client) start(ctx context.Context, l *lane, doing string, submit Submit) (*action, error) {
-	l.queued.Add(1)
-	err := acquire(ctx, l.lock)
-	l.queued.Add(-1)
-	if err != nil {
+	l.enter()
+	defer l.leave(c.actions)
+	if err := acquire(ctx, l.lock); err != nil {
 		return nil, err
 	}
 	defer l.lock.Release(1)
@@ -94,8 +64,13 @@ func (c *Client) start(ctx context.Context, l *lane, doing string, submit Submit
 		if raw.Status == hcloud.ActionStatusRunning {
 			l.free = time.Now().Add(expected)
 		}
-		if known && l.queued.Load() > 0 {
-			expected *= queuedPolls
+		if known && l.othersQueued() {
+			started := c.actions.follow(raw, Idle, expected*queuedPolls)
+			l.putOffPoll(started, time.Now().Add(expected))
+			return started, nil
+		}
+		if raw.Status == hcloud.ActionStatusRunning {
+			l.sharePoll()
 		}
 		return c.actions.follow(raw, Idle, expected), nil
 	}
