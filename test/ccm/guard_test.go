@@ -55,8 +55,8 @@ func TestANewNodeBecomesABackendAlthoughTheCCMIsWedged(t *testing.T) {
 
 func TestAHealthyCCMRestoresALostBackendWhenTheGuardAsks(t *testing.T) {
 	scenario(t, setup{size: 2}, func(t *testing.T, s *scene) {
-		// The CCM's start-up syncs must be over, or one of them would restore it.
-		time.Sleep(3 * time.Second)
+		// The CCM's start-up syncs and retries must be over, or one of them would restore it.
+		time.Sleep(s.either(time.Minute, 3*time.Second))
 		lost, kept := s.Servers()[0], s.Servers()[1]
 		s.DropBackend(lost)
 		s.stays(s.either(time.Hour, 5*time.Second), func() error { return s.servesOnly(kept) })
