@@ -37,7 +37,16 @@ func (k *killer) failToDelete() {
 	// A kill around the refusal itself leaves it in doubt for two minutes, so
 	// that is left to the tests in simulated time.
 	k.watchJournal = false
-	k.spared = func(r *http.Request) bool { return r.Method == http.MethodDelete }
+	additions := 0
+	k.spared = func(r *http.Request) bool {
+		// Each new process adds the target again until one hears the reply, so
+		// killing at every repeat would never end.
+		if strings.HasSuffix(r.URL.Path, "/add_target") {
+			additions++
+			return additions > 3
+		}
+		return r.Method == http.MethodDelete
+	}
 	victim := k.Members(workers)[1]
 	k.Protect(victim.ID)
 	k.through(func() error { return k.remove(k.server, victim) }, func() error {
