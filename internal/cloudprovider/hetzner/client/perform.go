@@ -60,18 +60,26 @@ func (c *Client) start(ctx context.Context, l *lane, doing string, submit Submit
 		if err != nil {
 			return nil, writeError(err, doing)
 		}
-		expected, known := c.actions.expect(raw.Command)
-		if raw.Status == hcloud.ActionStatusRunning {
-			l.free = time.Now().Add(expected)
-		}
-		if known && l.othersQueued() {
-			started := c.actions.follow(raw, Idle, expected*queuedPolls)
-			l.putOffPoll(started, time.Now().Add(expected))
-			return started, nil
-		}
-		if raw.Status == hcloud.ActionStatusRunning {
-			l.sharePoll()
-		}
-		return c.actions.follow(raw, Idle, expected), nil
+		return c.track(l, raw), nil
 	}
+}
+
+// track follows an action that Hetzner has accepted. The caller holds the lane's lock.
+func (c *Client) track(l *lane, raw *hcloud.Action) *action {
+	expected, known := c.actions.expect(raw.Command)
+	running := raw.Status == hcloud.ActionStatusRunning
+	over := time.Now().Add(expected)
+	if running {
+		l.free = over
+	}
+	if known && l.othersQueued() {
+		started := c.actions.follow(raw, Idle, expected*queuedPolls)
+		l.putOffPoll(started, over)
+		return started
+	}
+	// An action that is already over is never polled, so it has no poll to share.
+	if running {
+		l.sharePoll()
+	}
+	return c.actions.follow(raw, Idle, expected)
 }
